@@ -1,0 +1,147 @@
+// What a bundle says about itself. The compiler writes these types and the runtime reads them;
+// docs/bundle.md gives their JSON form.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "xirrt/array.h"
+
+namespace xirrt {
+
+inline constexpr int kBundleFormat = 1;
+
+/// An input or output. Under narrowing, devices hold it as `deviceScalar` and the host converts.
+struct Port {
+  std::string name;
+  Type type;
+  Scalar deviceScalar = Scalar::F64;
+};
+
+/// An input of the interpreter's program that the bundle itself supplies.
+struct FrozenInput {
+  int position = 0;  ///< Among that program's inputs, from 0. The bundle's inputs fill the others in order.
+  Type type;
+  std::string file;  ///< Raw little-endian items.
+};
+
+struct Buffer {
+  enum class Kind : uint8_t {
+    Input,     ///< Holds input number `input`, from 0. Never written by a kernel.
+    Constant,  ///< Holds `file`. Never written by a kernel.
+    Scratch,   ///< Written before it is read in every run.
+    Status,    ///< Where failed checks are reported; see `Site`.
+    Alias,     ///< Names another buffer, as a loop's `Carry` directs.
+  };
+  Kind kind = Kind::Scratch;
+  int64_t bytes = 0;  ///< May be 0. The runtime sizes the status buffer.
+  int input = 0;
+  std::string file;
+};
+
+struct Kernel {
+  std::string name;
+  int module = 0;
+  int workGroup = 1;  ///< The only size that the kernel may be launched with.
+  int64_t localBytes = 0;
+};
+
+struct Argument {
+  enum class Kind : uint8_t {
+    Buffer,   ///< Buffer number `index`.
+    Counter,  ///< A `long`: the trip, from 0, of the enclosing loop at depth `index`; 0 is the outermost.
+  };
+  Kind kind = Kind::Buffer;
+  int index = 0;
+};
+
+/// One launch of `groups` work-groups in one dimension.
+struct Launch {
+  int kernel = 0;
+  int64_t groups = 1;
+  std::vector<Argument> arguments;
+  std::string label;  ///< The values computed and their source lines.
+  double bytes = 0;   ///< The least traffic to device memory.
+  double flops = 0;
+};
+
+/// A loop's state, as buffer numbers. In trip i of n, alias `next` names `result` when n - 1 - i is even and
+/// `spare` otherwise; alias `current` names `initial` in the first trip and the last trip's `next` after it.
+/// With no trips, `bytes` are copied from `initial` to `result`. Either of those may be an outer loop's alias.
+struct Carry {
+  int initial = 0, current = 0, next = 0, result = 0, spare = 0;
+  int64_t bytes = 0;
+};
+
+/// A number of trips that is known only on the device: the largest of the first `count` items, or 0.
+struct TripCount {
+  int buffer = 0;
+  Scalar scalar = Scalar::I64;
+  int64_t count = 1;
+};
+
+struct Step;
+
+struct Loop {
+  int64_t trips = 0;
+  std::optional<TripCount> dynamicTrips;  ///< Replaces `trips`.
+  std::optional<int> site;                ///< Its entry in `Manifest::sites`, if the program has checks.
+  Carry carry;
+  std::vector<Step> body;
+};
+
+/// Exactly one member is set.
+struct Step {
+  std::optional<Launch> launch;
+  std::optional<Loop> loop;
+};
+
+/// A unit that a driver builds. Each member names a file of the bundle, or is empty.
+struct Module {
+  std::string source, spirv, binary;
+};
+
+/// The whole program for one class of devices.
+struct Target {
+  std::string name;  ///< `gpu`, `cpu`, `nvidia-sm80` or `nvidia-sm90`.
+  bool needsFp64 = false;
+  std::vector<Module> modules;
+  std::vector<Kernel> kernels;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<int> outputs;  ///< The buffer that begins with each output; never an alias.
+  std::string plan;          ///< The file that explains the target in words.
+};
+
+/// A check, or a region around checks. Sites are numbered in program order.
+///
+/// A failure has a key of 64-bit numbers, and the least key is the failure to report. The key is a path: for
+/// each enclosing region its site and its trip or item, then the check's site and `numbers` more.
+///
+/// The status buffer holds 32-bit words: `least`, `known`, then the `known` first words of the least key, each
+/// number high word first. A failing lane whose key begins with those words lowers `least` to its next word.
+/// A run starts with `least` all ones and one known word, 0, so it leaves the first site there, or all ones if
+/// nothing failed. The host then learns the rest of the key one word per rerun.
+struct Site {
+  enum class Kind : uint8_t { Region, Check };
+  Kind kind = Kind::Check;
+  int numbers = 0;
+  std::string message;
+  /// When set, the message goes on with the key's last number, as a signed integer, and then this text.
+  std::optional<std::string> afterValue;
+};
+
+struct Manifest {
+  int format = kBundleFormat;
+  std::string source;  ///< The name of the file that was compiled.
+  std::vector<Port> inputs, outputs;
+  std::string program;  ///< The file that holds XIR for the interpreter.
+  std::vector<FrozenInput> frozen;
+  std::vector<Site> sites;
+  std::vector<Target> targets;
+};
+
+}  // namespace xirrt
