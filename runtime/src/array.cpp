@@ -1,0 +1,41 @@
+#include "xirrt/array.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <new>
+#include <numeric>
+
+namespace xirrt {
+namespace {
+
+constexpr std::array<std::string_view, 5> kScalarNames = {"bool", "i32", "i64", "f32", "f64"};
+
+/// A cache line, which is also the widest vector that a loop over the items may load.
+constexpr std::align_val_t kAlignment{64};
+
+}  // namespace
+
+std::string_view nameOf(Scalar scalar) { return kScalarNames[static_cast<size_t>(scalar)]; }
+
+std::optional<Scalar> scalarNamed(std::string_view name) {
+  const auto* found = std::ranges::find(kScalarNames, name);
+  if (found == kScalarNames.end()) return std::nullopt;
+  return static_cast<Scalar>(found - kScalarNames.begin());
+}
+
+int64_t countOf(std::span<const int64_t> shape) {
+  // Unsigned, because the lengths before a zero may have a product that wraps.
+  return static_cast<int64_t>(std::accumulate(shape.begin(), shape.end(), uint64_t{1}, std::multiplies<uint64_t>()));
+}
+
+std::string Type::str() const { return fmt::format("{} [{}]", nameOf(scalar), fmt::join(shape, " ")); }
+
+Array::Array(Type type)
+    : type_(std::move(type)),
+      storage_(static_cast<std::byte*>(::operator new(type_.bytes(), kAlignment)),
+               [](std::byte* items) { ::operator delete(items, kAlignment); }) {}
+
+}  // namespace xirrt
