@@ -1,0 +1,74 @@
+#include "frontend.h"
+
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/PreprocessorOptions.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "xir/llvm/backend.h"
+#include "xirrt/error.h"
+
+namespace xir::backend {
+namespace {
+
+constexpr const char* kFileName = "kernels.cl";
+
+constexpr std::array kCommonFlags = {
+    "-cl-std=CL1.2",
+    // Built-ins are declared on first use, which saves parsing the 18,000 lines of opencl-c.h.
+    "-finclude-default-header",
+    "-fdeclare-opencl-builtins",
+    "-internal-isystem",
+    XIR_CLANG_INCLUDE_DIR,
+    "-ffp-contract=off",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    // Barriers and inline assembly may involve other lanes, so no pass may move them across a branch.
+    "-fconvergent-functions",
+    // At -O0 Clang would forbid inlining and drop unrolling hints. Each target runs its own passes.
+    "-O2",
+    "-disable-llvm-passes",
+    "-disable-lifetime-markers",
+    // Kernels view one buffer under several types.
+    "-relaxed-aliasing",
+    "-discard-value-names",
+    "-fno-ident",
+    "-w",
+    "-ferror-limit",
+    "5",
+    kFileName,
+};
+
+}  // namespace
+
+bool available() { return true; }
+
+std::unique_ptr<llvm::Module> compileOpenCl(llvm::LLVMContext& context, std::string_view source,
+                                            std::span<const char* const> targetFlags) {
+  std::vector<const char*> flags(targetFlags.begin(), targetFlags.end());
+  flags.insert(flags.end(), kCommonFlags.begin(), kCommonFlags.end());
+
+  std::string log;
+  llvm::raw_string_ostream logStream(log);
+  clang::TextDiagnosticPrinter printer(logStream, new clang::DiagnosticOptions);
+  clang::CompilerInstance compiler;
+  compiler.setVerboseOutputStream(logStream);
+  // The flags configure the diagnostics, so those are made once to parse the flags and once after.
+  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
+  const bool parsed =
+      clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), flags, compiler.getDiagnostics());
+  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
+  compiler.getPreprocessorOpts().addRemappedFile(kFileName,
+                                                 llvm::MemoryBuffer::getMemBufferCopy(source).release());
+
+  clang::EmitLLVMOnlyAction action(&context);
+  if (!parsed || !compiler.ExecuteAction(action)) {
+    throw xirrt::Error("Clang rejected the generated kernels:\n" + log);
+  }
+  return action.takeModule();
+}
+
+}  // namespace xir::backend

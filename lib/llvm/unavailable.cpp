@@ -1,0 +1,22 @@
+// The back end of a build without LLVM.
+#include "xir/llvm/backend.h"
+#include "xirrt/error.h"
+
+namespace xir::backend {
+namespace {
+
+[[noreturn]] void refuse(const std::string& what) {
+  throw xirrt::Error(what +
+                     " needs LLVM, and this xirc was built without it; configure with -DXIR_WITH_LLVM=ON");
+}
+
+}  // namespace
+
+bool available() { return false; }
+
+std::string toSpirv(std::string_view /*source*/) { refuse("SPIR-V"); }
+std::string disassembleSpirv(std::string_view /*module*/) { refuse("SPIR-V"); }
+std::string toLlvm(std::string_view /*source*/) { refuse("LLVM IR"); }
+std::string toPtx(std::string_view /*source*/) { refuse("PTX"); }
+
+}  // namespace xir::backend

@@ -1,0 +1,5 @@
+if(XIR_WITH_LLVM)
+  xir_unit_test(llvm SOURCES backend_test.cpp LIBRARIES xir_llvm)
+else()
+  xir_unit_test(llvm SOURCES unavailable_test.cpp LIBRARIES xir_llvm)
+endif()
