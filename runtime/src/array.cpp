@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kScalarNames = {"bool", "i32", "i64", "f32", "f64"};
 
-/// A cache line, which is also the widest vector that a loop over the items may load.
-constexpr std::align_val_t kAlignment{64};
+/// The widest OpenCL vector, so that a CPU device can read an array where it lies.
+constexpr std::align_val_t kAlignment{128};
 
 }  // namespace
 
@@ -28,7 +28,8 @@ std::optional<Scalar> scalarNamed(std::string_view name) {
 
 int64_t countOf(std::span<const int64_t> shape) {
   // Unsigned, because the lengths before a zero may have a product that wraps.
-  return static_cast<int64_t>(std::accumulate(shape.begin(), shape.end(), uint64_t{1}, std::multiplies<uint64_t>()));
+  return static_cast<int64_t>(
+      std::accumulate(shape.begin(), shape.end(), uint64_t{1}, std::multiplies<uint64_t>()));
 }
 
 std::string Type::str() const { return fmt::format("{} [{}]", nameOf(scalar), fmt::join(shape, " ")); }

@@ -91,6 +91,9 @@ struct Loop {
   std::optional<int> site;                ///< Its entry in `Manifest::sites`, if the program has checks.
   Carry carry;
   std::vector<Step> body;
+  /// Used when `site` is unset, as it is inside an `each`: no failure in this loop has a key that begins with a
+  /// lower site. That is the outermost region around the loop, or the loop itself.
+  int rootSite = 0;
 };
 
 /// Exactly one member is set.

@@ -1,0 +1,38 @@
+// Whole files in and out. The path `-` is the standard stream, and every fault is an Error that names the
+// path.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace xirrt {
+
+inline std::string_view asChars(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// A file's contents, read-only, which live as long as any copy of `data`.
+struct FileBytes {
+  std::shared_ptr<std::byte> data;
+  size_t size = 0;
+
+  std::string_view view() const { return asChars({data.get(), size}); }
+};
+
+std::string readFile(const std::string& path);
+
+/// Maps a regular file without copying it, and reads anything else, such as a pipe.
+FileBytes mapFile(const std::string& path);
+
+/// Writes the file whole or not at all: a reader sees the old contents or the new.
+void writeFile(const std::string& path, std::string_view contents);
+void writeFileParts(const std::string& path, std::initializer_list<std::string_view> parts);
+
+/// In lower case, with its dot; empty if there is none.
+std::string extensionOf(const std::string& path);
+
+}  // namespace xirrt

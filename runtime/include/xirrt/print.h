@@ -1,0 +1,32 @@
+// Arrays as text, in the layout that the language defines, and other people's text made safe to show.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "xirrt/array.h"
+
+namespace xirrt {
+
+/// The shortest digits that read back as the same f64, with a point and never an exponent.
+std::string formatFloat(double value);
+
+/// The item at `index` in row order, from 0.
+std::string formatItem(const Array& array, int64_t index);
+
+/// The position of that item, from 1 on each axis: `[2 3]`.
+std::string formatPosition(const Shape& shape, int64_t index);
+
+/// Ends with a newline.
+std::string formatArray(const Array& array);
+
+/// A line for each row, with commas between its items.
+std::string formatCsv(const Array& array);
+
+/// As `formatArray`, but of a huge array only its first corner, with a line that says so.
+std::string formatAbridged(const Array& array);
+
+/// Spells out as `\xNN` the control characters that a terminal would obey, other than newline and tab.
+std::string printable(std::string_view text);
+
+}  // namespace xirrt

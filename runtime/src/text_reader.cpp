@@ -1,0 +1,250 @@
+#include "text_reader.h"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <tuple>
+
+#include "exact.h"
+#include "xirrt/error.h"
+
+namespace xirrt {
+namespace {
+
+constexpr bool isDigit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
+constexpr bool isLineEnd(char c) { return c == '\n' || c == '\r'; }
+constexpr bool isMark(char c) { return c == ',' || c == ';'; }
+constexpr bool isSeparator(char c) { return isBlank(c) || isMark(c) || isLineEnd(c); }
+
+/// Removes and gives the longest prefix whose characters all pass the test.
+template <class Test>
+std::string_view takeWhile(std::string_view& text, Test test) {
+  const std::string_view taken = text.substr(0, std::ranges::find_if_not(text, test) - text.begin());
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+/// Removes and gives the first cell, without any quotes and the blanks just inside them.
+std::string_view takeCell(std::string_view& text) {
+  const size_t close = text.starts_with('"') ? text.find('"', 1) : std::string_view::npos;
+  if (close == std::string_view::npos) return takeWhile(text, [](char c) { return !isSeparator(c); });
+  std::string_view cell = text.substr(1, close - 1);
+  text.remove_prefix(close + 1);
+  takeWhile(cell, isBlank);
+  return cell.substr(0, cell.find_last_not_of(' ') + 1);
+}
+
+enum class Reading : uint8_t { Number, Misfit, Word };
+
+template <class T>
+Reading readAs(std::string_view cell, T& value) {
+  const auto [end, fault] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  if (fault == std::errc::invalid_argument || end != cell.data() + cell.size()) return Reading::Word;
+  return fault == std::errc() ? Reading::Number : Reading::Misfit;
+}
+
+Reading readFloat(std::string_view cell, double& value) {
+  const Reading reading = readAs(cell, value);
+  if (reading != Reading::Misfit) return reading;
+  // Underflow is rounding, though from_chars reports it as it does overflow.
+  long double wide = 0;
+  return readAs(cell, wide) == Reading::Number && convertItem(wide, value) ? Reading::Number
+                                                                           : Reading::Misfit;
+}
+
+bool spells(std::string_view cell, std::string_view word) {
+  return cell.size() == word.size() && ::strncasecmp(cell.data(), word.data(), word.size()) == 0;
+}
+
+template <class T>
+Reading readItem(std::string_view cell, T& item) {
+  const auto store = [&](auto value) { return convertItem(value, item) ? Reading::Number : Reading::Misfit; };
+  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
+  if constexpr (std::is_integral_v<T>) {
+    int64_t whole = 0;
+    if (readAs(cell, whole) == Reading::Number) return store(whole);
+  }
+  double value = 0;
+  const Reading reading = readFloat(cell, value);
+  // An integer may be written as a float, while an f64 still tells it from its neighbours.
+  if (reading == Reading::Number)
+    return std::is_integral_v<T> && std::abs(value) >= 0x1p53 ? Reading::Misfit : store(value);
+  if (!spells(cell, "true") && !spells(cell, "false")) return reading;
+  return std::is_same_v<T, uint8_t> ? store(spells(cell, "true") ? 1 : 0) : Reading::Misfit;
+}
+
+bool isNumber(std::string_view cell) {
+  double ignored = 0;
+  return readItem(cell, ignored) != Reading::Word;
+}
+
+/// A title or the names of columns: no field is a number, or looks like a slip for one.
+bool isHeading(std::string_view line) {
+  while (true) {
+    takeWhile(line, [](char c) { return isSeparator(c) || c == '"'; });
+    if (line.empty()) return true;
+    const std::string_view field =
+        takeWhile(line, [](char c) { return !isMark(c) && c != '\t' && c != '"'; });
+    if (beginsWithNumber(field) || isDigit(field[0])) return false;
+  }
+}
+
+class TextReader {
+ public:
+  TextReader(const std::string& path, const Type& want, const std::string& name)
+      : path_(path), want_(want), name_(name) {}
+
+  /// Fills `items`, and counts those that come after.
+  template <class T>
+  void read(std::string_view text, std::span<T> items) {
+    while (!text.empty()) {
+      ++line_;
+      std::string_view line = takeWhile(text, [](char c) { return !isLineEnd(c); });
+      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+      line = line.substr(0, line.find('#'));
+      if (std::ranges::all_of(line, isSeparator)) continue;
+      if (count_ == 0 && isHeading(line)) {
+        headingLine_ = line_;
+      } else {
+        readRow(line, items);
+      }
+    }
+    checkCommas();
+    checkCount();
+    checkLayout();
+  }
+
+ private:
+  template <class T>
+  void readRow(std::string_view line, std::span<T> items) {
+    const int64_t before = count_;
+    bool commas = false, otherGaps = false;
+    if (std::ranges::any_of(takeWhile(line, isSeparator), isMark)) failEmptyCell(line_);
+    for (bool afterComma = false; !line.empty(); ++count_) {
+      const std::string_view cell = takeCell(line), gap = takeWhile(line, isSeparator);
+      T spare{};
+      const Reading reading = readItem(cell, std::cmp_less(count_, items.size()) ? items[count_] : spare);
+      if (reading != Reading::Number) failCell(cell, reading);
+      if (gap.size() > 1 || line.empty()) noteGap(gap, line.empty());
+
+      const bool comma = gap.find(',') != std::string_view::npos && !line.empty();
+      if (comma && !commasSeparate_) commasSeparate_ = afterComma || !mayBeDecimal(cell, gap, line);
+      if (comma && commas_++ == 0) commaLine_ = line_;
+      if (gap.find(';') != std::string_view::npos) semicolons_ = true;
+      commas |= comma;
+      otherGaps |= !comma && !line.empty();
+      afterComma = comma;
+    }
+    if (commas && otherGaps && mixedLine_ == 0) mixedLine_ = line_;
+    if (rows_++ == 0) columns_ = count_;
+    if (count_ - before != columns_ && raggedLine_ == 0)
+      std::tie(raggedLine_, raggedCount_) = std::pair(line_, count_ - before);
+  }
+
+  static bool mayBeDecimal(std::string_view whole, std::string_view gap, std::string_view rest) {
+    return gap == "," && isDigit(whole.back()) && isDigit(rest[0]) &&
+           whole.find('.') == std::string_view::npos && takeCell(rest).find('.') == std::string_view::npos;
+  }
+
+  /// A mark that ends a line, or a run of tabs, is an empty cell only if items turn out to be missing.
+  void noteGap(std::string_view gap, bool endsLine) {
+    const auto marks = std::ranges::count_if(gap, isMark), tabs = std::ranges::count(gap, '\t');
+    if (marks > 1 && !endsLine) failEmptyCell(line_);
+    if (holeLine_ == 0 && (endsLine ? marks + tabs > 0 : tabs > 1)) holeLine_ = line_;
+  }
+
+  void checkCommas() const {
+    const bool fitsAsDecimals = commas_ > 0 && count_ - commas_ == want_.count();
+    if (mixedLine_ != 0 && (semicolons_ || !commasSeparate_)) failDecimalComma(mixedLine_);
+    if (fitsAsDecimals && !commasSeparate_ && !path_.empty()) failDecimalComma(commaLine_);
+  }
+
+  void checkCount() const {
+    if (count_ == want_.count()) return;
+    if (count_ < want_.count() && holeLine_ != 0) failEmptyCell(holeLine_);
+    std::string cause = fmt::format("has {} item{}, but input %{} is {} and takes {}", count_,
+                                    count_ == 1 ? "" : "s", name_, want_.str(), want_.count());
+    if (raggedLine_ != 0) {
+      cause +=
+          fmt::format("; line {} has {} where the first row has {}", raggedLine_, raggedCount_, columns_);
+    } else if (rows_ > 1 && columns_ > 1) {
+      cause += fmt::format("; the table has {} rows of {}", rows_, columns_);
+    }
+    if (headingLine_ != 0) cause += fmt::format("; line {} was read as a heading", headingLine_);
+    fail(0, cause);
+  }
+
+  void checkLayout() const {
+    if (raggedLine_ != 0 || rows_ == columns_ || rows_ == 1 || columns_ == 1 ||
+        want_.shape != Shape{columns_, rows_})
+      return;
+    fail(0, fmt::format("has {} rows of {}, but input %{} is {}: the table is turned round; transpose it",
+                        rows_, columns_, name_, want_.str()));
+  }
+
+  [[noreturn]] void failCell(std::string_view cell, Reading reading) const {
+    constexpr size_t kShown = 40;
+    if (cell.empty()) failEmptyCell(line_);
+    if (cell.find(',') != std::string_view::npos && beginsWithNumber(cell)) failDecimalComma(line_);
+    const std::string shown =
+        fmt::format("'{}{}'", cell.substr(0, kShown), cell.size() > kShown ? "..." : "");
+    if (reading == Reading::Word) fail(line_, shown + " is not a number");
+    fail(line_, fmt::format("{} does not fit input %{}, which is {}", shown, name_, want_.str()));
+  }
+
+  [[noreturn]] void failEmptyCell(int64_t line) const {
+    fail(line, "a cell is empty; every item needs a number");
+  }
+
+  [[noreturn]] void failDecimalComma(int64_t line) const {
+    fail(line,
+         "a comma seems to stand inside a number; write decimals with a point, and do not group digits");
+  }
+
+  [[noreturn]] void fail(int64_t line, const std::string& cause) const {
+    if (path_.empty()) throw Error(fmt::format("the list for %{}: {}", name_, cause));
+    throw Error(line == 0 ? fmt::format("{}: {}", path_, cause)
+                          : fmt::format("{}:{}: {}", path_, line, cause));
+  }
+
+  const std::string& path_;
+  const Type& want_;
+  const std::string& name_;
+  int64_t line_ = 0, count_ = 0, rows_ = 0, columns_ = 0, commas_ = 0, raggedCount_ = 0;
+  /// Where something was seen that may explain a fault, or 0. A mixed line has commas and other separators.
+  int64_t headingLine_ = 0, commaLine_ = 0, mixedLine_ = 0, holeLine_ = 0, raggedLine_ = 0;
+  bool commasSeparate_ = false;  ///< Some comma cannot be a decimal one.
+  bool semicolons_ = false;
+};
+
+}  // namespace
+
+bool beginsWithNumber(std::string_view text) {
+  takeWhile(text, isSeparator);
+  return isNumber(takeCell(text));
+}
+
+bool isNumberList(std::string_view text) {
+  for (takeWhile(text, isSeparator); !text.empty(); takeWhile(text, isSeparator))
+    if (!isNumber(takeCell(text))) return false;
+  return true;
+}
+
+Array parseTextArray(std::string_view text, const std::string& path, const Type& want,
+                     const std::string& name) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (text.find('\0') != std::string_view::npos)
+    throw Error(
+        fmt::format("{}: is not UTF-8 text; save text as UTF-8, or name raw items .bin or .raw", path));
+  // An item takes a character or more, so a short text for a huge input allocates little.
+  const Array items(Type{want.scalar, {std::min(want.count(), std::ssize(text))}});
+  withType(want.scalar, [&]<class T>(T) { TextReader(path, want, name).read(text, items.items<T>()); });
+  return items.reshaped(want.shape);
+}
+
+}  // namespace xirrt
