@@ -1,0 +1,24 @@
+// How a fault in a source file is shown. Whatever bytes the file holds, the result is short, printable text.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace xir {
+
+/// `name:line:column: error: message`, then the line that holds byte `offset` of `text`, and a caret.
+std::string formatDiagnostic(std::string_view name, std::string_view text, size_t offset,
+                             std::string_view message, std::string_view severity = "error");
+
+/// `word`, clipped and made printable, for use within a message.
+std::string excerpt(std::string_view word);
+
+/// `; did you mean NAME?` for the first of the names that are nearest to `word`, or nothing if none is near.
+std::string suggestNearest(std::string_view word, std::span<const std::string_view> names);
+
+/// The size of the well-formed UTF-8 character that begins `text`, or 0.
+size_t characterSize(std::string_view text);
+
+}  // namespace xir

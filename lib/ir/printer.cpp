@@ -1,0 +1,109 @@
+#include "xir/ir/printer.h"
+
+#include <fmt/format.h>
+
+#include "literals.h"
+#include "xir/ir/ops.h"
+
+namespace xir {
+namespace {
+
+class Printer {
+ public:
+  Printer(std::string& out, const Program& program, size_t depth)
+      : out_(out), program_(program), depth_(depth) {}
+
+  void writeProgram() {
+    for (const Value& value : program_.values) {
+      startLine();
+      write("%{} =", value.name);
+      for (ValueId id : value.predicates) write(" predicated %{}", program_.values[id].name);
+      write(" {}", nameOf(value.op));
+      for (Field field : infoOf(value.op).fields) writeField(field, value);
+      out_ += '\n';
+    }
+    for (ValueId id : program_.outputs) {
+      startLine();
+      write("output %{}\n", program_.values[id].name);
+    }
+  }
+
+  void writeTypes() {
+    for (const Value& value : program_.values) {
+      startLine();
+      write("%{} : {}\n", value.name, value.type.str());
+      if (value.body) Printer(out_, *value.body, depth_ + 1).writeTypes();
+    }
+    for (ValueId id : program_.outputs) {
+      startLine();
+      write("output %{} : {}\n", program_.values[id].name, program_.values[id].type.str());
+    }
+  }
+
+ private:
+  template <class... Args>
+  void write(fmt::format_string<Args...> format, Args&&... args) {
+    fmt::format_to(std::back_inserter(out_), format, std::forward<Args>(args)...);
+  }
+
+  void startLine() { out_.append(2 * depth_, ' '); }
+
+  void writeField(Field field, const Value& value) {
+    switch (field) {
+      case Field::None: break;
+      case Field::Scalar: write(" {}", nameOf(value.type.scalar)); break;
+      case Field::Shape: write(" [{}]", fmt::join(value.type.shape, " ")); break;
+      case Field::Items: writeItems(out_, value.items); break;
+      case Field::Range:
+        if (value.numbers[0] != 1) write(" from={}", value.numbers[0]);
+        if (value.numbers[1] != 1) write(" step={}", value.numbers[1]);
+        break;
+      case Field::Function: write(" {}", nameOf(value.fn)); break;
+      case Field::Count:
+      case Field::Amounts: write(" {}", fmt::join(value.numbers, " ")); break;
+      case Field::Axis:
+        if (value.axis != defaultAxisOf(program_, value)) write(" axis={}", value.axis + 1);
+        break;
+      case Field::Permutation: writePermutation(value.numbers); break;
+      case Field::Mode:
+        write(" {}", nameOf(value.mode));
+        if (value.mode == RegionMode::Repeat) write(":{}", value.numbers[0]);
+        break;
+      case Field::Operands:
+        for (ValueId id : value.operands) write(" %{}", program_.values[id].name);
+        break;
+      case Field::Message: writeMessage(out_ += ' ', value.message); break;
+      case Field::Body:
+        out_ += " {\n";
+        Printer(out_, *value.body, depth_ + 1).writeProgram();
+        startLine();
+        out_ += '}';
+        break;
+    }
+  }
+
+  void writePermutation(std::vector<int64_t> axes) {
+    for (int64_t& axis : axes) ++axis;
+    write(" [{}]", fmt::join(axes, " "));
+  }
+
+  std::string& out_;
+  const Program& program_;
+  size_t depth_;
+};
+
+}  // namespace
+
+std::string print(const Program& program) {
+  std::string out;
+  Printer(out, program, 0).writeProgram();
+  return out;
+}
+
+std::string printTypes(const Program& program) {
+  std::string out;
+  Printer(out, program, 0).writeTypes();
+  return out;
+}
+
+}  // namespace xir
