@@ -1,6 +1,8 @@
 find_package(nlohmann_json REQUIRED)
+find_package(OpenCL REQUIRED)
 find_package(PNG REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(libxxhash REQUIRED libxxhash)
 
 # Arrays, their files and bundles: what the compiler shares with the runtime.
 add_library(xirrt_core STATIC
@@ -8,6 +10,16 @@ add_library(xirrt_core STATIC
   src/manifest_json.cpp src/print.cpp src/suggest.cpp src/text_reader.cpp src/validate.cpp)
 target_include_directories(xirrt_core PUBLIC include)
 target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libzip)
+
+# Devices and sessions.
+add_library(xirrt STATIC
+  src/device.cpp src/failure.cpp src/kernel_cache.cpp src/session.cpp
+  src/opencl/api.cpp src/opencl/buffers.cpp src/opencl/executor.cpp src/opencl/hardware.cpp src/opencl/loader.cpp
+  src/opencl/profiler.cpp src/opencl/target_choice.cpp)
+target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt OpenCL::OpenCL)
+# xxHash is used as a header, so that there is one shared library fewer to deploy.
+target_include_directories(xirrt PRIVATE ${libxxhash_INCLUDE_DIRS})
+target_compile_definitions(xirrt PRIVATE XXH_INLINE_ALL)
 
 add_library(xirrt_image STATIC src/image.cpp)
 target_link_libraries(xirrt_image PUBLIC xirrt_core PRIVATE fmt::fmt PNG::PNG)

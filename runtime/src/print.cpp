@@ -150,6 +150,14 @@ std::string formatAbridged(const Array& array) {
                      formatArray(firstCorner(array, lengths)), fmt::join(lengths, " "), array.type().str());
 }
 
+std::string formatBytes(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  double amount = static_cast<double>(bytes) / 1000;
+  const char* prefix = "kMGTPE";
+  for (; amount >= 1000; ++prefix) amount /= 1000;
+  return fmt::format("{:.1f} {}B", amount, *prefix);
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   for (size_t i = 0; i < text.size(); ++i) {

@@ -26,6 +26,9 @@ std::string formatCsv(const Array& array);
 /// As `formatArray`, but of a huge array only its first corner, with a line that says so.
 std::string formatAbridged(const Array& array);
 
+/// Roughly, in decimal units: `12 B`, `3.5 MB`.
+std::string formatBytes(int64_t bytes);
+
 /// Spells out as `\xNN` the control characters that a terminal would obey, other than newline and tab.
 std::string printable(std::string_view text);
 

@@ -1,0 +1,85 @@
+#include "target_choice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "../failure.h"
+#include "xirrt/error.h"
+#include "xirrt/print.h"
+
+namespace xirrt::opencl {
+namespace {
+
+bool isNvidiaTarget(const Target& target) { return target.name.starts_with("nvidia-"); }
+
+/// Whether the device has the target's instructions. Those of `sm_90a` exist at compute capability 9.0 alone.
+bool speaks(const Hardware& hardware, std::string_view target) {
+  if (target == "nvidia-sm90") return hardware.computeCapability == 90;
+  if (target == "nvidia-sm80") return hardware.computeCapability >= 80;
+  return target == "gpu" || target == "cpu";
+}
+
+void checkMemory(int64_t needed, int64_t available, std::string_view what, std::string_view limit) {
+  if (needed <= available) return;
+  throw Error(fmt::format("{} needs {} bytes ({}), but {} {} bytes ({})", what, needed, formatBytes(needed),
+                          limit, available, formatBytes(available)));
+}
+
+}  // namespace
+
+std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware& hardware,
+                                       const std::string& forced) {
+  const bool cpuFirst = hardware.cpu && !hardware.gpu;
+  std::vector<const Target*> ranked;
+  for (const std::string_view name :
+       {"nvidia-sm90", "nvidia-sm80", cpuFirst ? "cpu" : "gpu", cpuFirst ? "gpu" : "cpu"}) {
+    const auto found = std::ranges::find(manifest.targets, name, &Target::name);
+    if (found != manifest.targets.end() && (forced.empty() ? speaks(hardware, name) : name == forced))
+      ranked.push_back(&*found);
+  }
+  if (!ranked.empty()) return ranked;
+
+  std::vector<std::string_view> held;
+  held.reserve(manifest.targets.size());
+  for (const Target& target : manifest.targets) held.emplace_back(target.name);
+  const std::string holds = held.empty() ? "none" : fmt::to_string(fmt::join(held, ", "));
+  if (!forced.empty())
+    throw Error(fmt::format("the bundle has no OpenCL target '{}'; it holds {}", forced, holds));
+  throw Error(fmt::format("the bundle has no target for {}; it holds {}; compile with --target {}",
+                          hardware.name, holds, cpuFirst ? "cpu" : "gpu"));
+}
+
+void checkFit(const Manifest& manifest, const Target& target, const Hardware& hardware) {
+  if (!speaks(hardware, target.name)) throw Error("the device is not an NVIDIA GPU of that generation");
+  if (target.needsFp64 && !hardware.fp64)
+    throw Error("the program computes in f64, which the device lacks; compile it with --float f32");
+  checkMemory(bytesOf(manifest, target), hardware.memoryBytes, "the program", "the device has");
+  for (const Buffer& buffer : target.buffers)
+    checkMemory(bytesOf(manifest, buffer), hardware.bufferBytes, "one buffer", "the device allows");
+  for (const Kernel& kernel : target.kernels) {
+    if (kernel.workGroup > hardware.workGroup) {
+      throw Error(fmt::format(
+          "kernel {} needs work-groups of {}, but the device allows {}; compile with a smaller --work-group",
+          kernel.name, kernel.workGroup, hardware.workGroup));
+    }
+    // NVIDIA's driver reports 48 KB, but runs static arrays as large as the chip can hold.
+    if (!isNvidiaTarget(target))
+      checkMemory(kernel.localBytes, hardware.localBytes, "kernel " + kernel.name,
+                  "the device's local memory is");
+  }
+}
+
+int64_t bytesOf(const Manifest& manifest, const Buffer& buffer) {
+  if (buffer.kind == Buffer::Kind::Status) return Status::bytesFor(manifest.sites);
+  return buffer.kind == Buffer::Kind::Alias ? 0 : buffer.bytes;
+}
+
+int64_t bytesOf(const Manifest& manifest, const Target& target) {
+  int64_t total = 0;
+  for (const Buffer& buffer : target.buffers)
+    if (__builtin_add_overflow(total, bytesOf(manifest, buffer), &total)) return INT64_MAX;
+  return total;
+}
+
+}  // namespace xirrt::opencl

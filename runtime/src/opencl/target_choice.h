@@ -1,0 +1,23 @@
+// Which of a bundle's targets suit a device, as far as can be told without building anything.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hardware.h"
+#include "xirrt/manifest.h"
+
+namespace xirrt::opencl {
+
+/// The targets to try, the fastest first, or only the one that is `forced`. Having none is an Error.
+std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware& hardware,
+                                       const std::string& forced);
+
+/// Throws an Error that says what the target needs and the device lacks.
+void checkFit(const Manifest& manifest, const Target& target, const Hardware& hardware);
+
+/// The device memory that a buffer takes, and that all of a target's take.
+int64_t bytesOf(const Manifest& manifest, const Buffer& buffer);
+int64_t bytesOf(const Manifest& manifest, const Target& target);
+
+}  // namespace xirrt::opencl
