@@ -17,11 +17,14 @@ namespace {
 
 constexpr const char* kFileName = "kernels.cl";
 
+// Clang can skip the 18,000 lines of opencl-c.h and declare a built-in where it is called, but it then
+// declares every overload anew at every call. From about this size on, the header costs less time and far
+// less memory.
+constexpr size_t kHeaderPaysFromBytes = 64 << 10;
+
 constexpr std::array kCommonFlags = {
     "-cl-std=CL1.2",
-    // Built-ins are declared on first use, which saves parsing the 18,000 lines of opencl-c.h.
     "-finclude-default-header",
-    "-fdeclare-opencl-builtins",
     "-internal-isystem",
     XIR_CLANG_INCLUDE_DIR,
     "-ffp-contract=off",
@@ -50,6 +53,7 @@ std::unique_ptr<llvm::Module> compileOpenCl(llvm::LLVMContext& context, std::str
                                             std::span<const char* const> targetFlags) {
   std::vector<const char*> flags(targetFlags.begin(), targetFlags.end());
   flags.insert(flags.end(), kCommonFlags.begin(), kCommonFlags.end());
+  if (source.size() < kHeaderPaysFromBytes) flags.push_back("-fdeclare-opencl-builtins");
 
   std::string log;
   llvm::raw_string_ostream logStream(log);

@@ -2,8 +2,10 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
-#include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -11,6 +13,7 @@
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/IPO/AlwaysInliner.h>
 
 #include <array>
 
@@ -96,8 +99,28 @@ void fuseMad(llvm::Module& module) {
   }
 }
 
-/// Clang leaves `reqd_work_group_size` out of PTX, yet ptxas needs it to budget registers.
-void annotateGroupSize(llvm::Function& kernel) {
+bool isKernel(const llvm::Function& function) {
+  return function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL;
+}
+
+/// A call would force arrays out of registers, and serialise asynchronous matrix instructions.
+void inlineIntoKernels(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) {
+      if (!function.isIntrinsic() && !function.use_empty()) fail("nothing defines " + function.getName());
+    } else if (!isKernel(function) && !function.hasFnAttribute(llvm::Attribute::NoInline)) {
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+      function.addFnAttr(llvm::Attribute::AlwaysInline);
+    }
+  }
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createAlwaysInlinerLegacyPass());
+  passes.run(module);
+}
+
+/// Clang ignores `reqd_work_group_size` in PTX. ptxas needs it to budget registers, and it bounds the lane
+/// number.
+void applyGroupSize(llvm::Function& kernel) {
   const llvm::MDNode* size = kernel.getMetadata("reqd_work_group_size");
   if (size == nullptr) return;
   llvm::LLVMContext& context = kernel.getContext();
@@ -108,19 +131,13 @@ void annotateGroupSize(llvm::Function& kernel) {
         context,
         {llvm::ValueAsMetadata::get(&kernel), llvm::MDString::get(context, key), size->getOperand(axis++)}));
   }
-}
-
-void prepareFunctions(llvm::Module& module) {
-  for (llvm::Function& function : module) {
-    if (function.isDeclaration()) {
-      if (!function.isIntrinsic() && !function.use_empty()) fail("nothing defines " + function.getName());
-    } else if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL) {
-      annotateGroupSize(function);
-    } else {
-      // A call would force arrays out of registers, and serialises asynchronous matrix instructions.
-      function.setLinkage(llvm::GlobalValue::InternalLinkage);
-      if (!function.hasFnAttribute(llvm::Attribute::NoInline))
-        function.addFnAttr(llvm::Attribute::AlwaysInline);
+  const llvm::APInt& width = llvm::mdconst::extract<llvm::ConstantInt>(size->getOperand(0))->getValue();
+  llvm::MDNode* lanes =
+      llvm::MDBuilder(context).createRange(llvm::APInt::getZero(width.getBitWidth()), width);
+  for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
+    auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    if (call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x) {
+      call->setMetadata(llvm::LLVMContext::MD_range, lanes);
     }
   }
 }
@@ -165,7 +182,8 @@ std::string toPtx(std::string_view source) {
   context.setDiagnosticHandler(std::make_unique<ErrorLog>(errors));
   linkBuiltins(*module);
   fuseMad(*module);
-  prepareFunctions(*module);
+  inlineIntoKernels(*module);
+  for (llvm::Function& function : *module) applyGroupSize(function);
   optimise(*module, *machine);
   std::string ptx = selectInstructions(*module, *machine);
   if (!errors.empty()) fail(errors);

@@ -74,6 +74,19 @@ TEST_CASE("PTX is for Hopper") {
                                  Contains("[204800]") && Contains("wgmma.mma_async") && !Contains(".local"));
 }
 
+TEST_CASE("the group size bounds the lane number") {
+  CHECK_THAT(toPtx(R"(kernel __attribute__((reqd_work_group_size(64, 1, 1))) void k(global int* x) {
+                        if (get_local_id(0) >= 64) x[0] = 1;
+                      })"),
+             !Contains("st.global"));
+}
+
+TEST_CASE("a long source, which takes its built-ins from the header, gives the same code") {
+  const std::string padded = std::string(kPortable) + std::string(1 << 20, ' ');
+  CHECK(toPtx(padded) == toPtx(kPortable));
+  CHECK_THAT(disassembleSpirv(toSpirv(padded)), Contains("OpAtomicIAdd") && Contains(" fma "));
+}
+
 TEST_CASE("threads compile at once to the same bytes") {
   const auto compile = [] { return toSpirv(kPortable) + toPtx(kPortable); };
   auto other = std::async(std::launch::async, compile);
