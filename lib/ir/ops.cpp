@@ -109,6 +109,12 @@ int shapeOnlyOperand(const Value& value) {
   return value.fn == Fn::Left ? 1 : value.fn == Fn::Right ? 0 : -1;
 }
 
+bool movesItems(const Value& value) {
+  constexpr std::array kMoves = {Op::Take,      Op::Drop,   Op::Ravel,  Op::Reshape,
+                                 Op::Transpose, Op::Rotate, Op::Lookup, Op::Concat};
+  return std::ranges::count(kMoves, value.op) > 0 || shapeOnlyOperand(value) >= 0;
+}
+
 bool hasCheck(const Value& value) {
   switch (value.op) {
     case Op::Map:

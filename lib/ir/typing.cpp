@@ -141,7 +141,7 @@ class Checker {
     checkLimits(type.shape);
     require(type.scalar != Scalar::Bool, "needs a numeric type");
     if (type.count() == 0) return type;
-    const std::optional<int64_t> last = lastOfIota(value_);
+    const std::optional<int64_t> last = iotaItem(value_.numbers[0], value_.numbers[1], type.count() - 1);
     require(last.has_value(), "the last item does not fit i64");
     for (int64_t end : {value_.numbers[0], last.value_or(0)})
       require(type.scalar != Scalar::I32 || std::in_range<int32_t>(end), "the item {} does not fit i32", end);
@@ -302,12 +302,11 @@ class Checker {
 
 Type inferType(const Program& program, const Value& value) { return Checker(program, value).check(); }
 
-std::optional<int64_t> lastOfIota(const Value& iota) {
-  int64_t last = 0;
-  if (__builtin_mul_overflow(iota.type.count() - 1, iota.numbers[1], &last) ||
-      __builtin_add_overflow(last, iota.numbers[0], &last))
+std::optional<int64_t> iotaItem(int64_t first, int64_t step, int64_t index) {
+  int64_t item = 0;
+  if (__builtin_mul_overflow(index, step, &item) || __builtin_add_overflow(item, first, &item))
     return std::nullopt;
-  return last;
+  return item;
 }
 
 std::pair<int64_t, int64_t> integerBounds(const Array& items) {

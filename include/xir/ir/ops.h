@@ -75,6 +75,9 @@ int defaultAxisOf(const Program& program, const Value& value);
 /// The operand of a `table left` or `table right` that gives only its shape, or -1.
 int shapeOnlyOperand(const Value& value);
 
+/// Whether the operation only rearranges items: a view, `concat` or `lookup`.
+bool movesItems(const Value& value);
+
 /// Whether the operation itself holds a run-time check. Those in a region's body do not count.
 bool hasCheck(const Value& value);
 

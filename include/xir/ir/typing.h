@@ -22,8 +22,8 @@ class TypeError : public Error {
 /// spells out are read. Throws TypeError.
 Type inferType(const Program& program, const Value& value);
 
-/// The last item of an iota that has any, unless that overflows an i64.
-std::optional<int64_t> lastOfIota(const Value& iota);
+/// `first + index * step`, unless either operation overflows.
+std::optional<int64_t> iotaItem(int64_t first, int64_t step, int64_t index);
 
 /// The least and the greatest item of an integer array that has any.
 std::pair<int64_t, int64_t> integerBounds(const Array& items);

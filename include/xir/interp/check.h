@@ -1,0 +1,32 @@
+// Compares a device's outputs with the interpreter's, computed with floats widened to f64.
+//
+// Rounding may flip a comparison, a `topk` or a floor whose operands nearly tie. An item that depends on such
+// a tie, and differs by no more than the flip can explain, is reported apart and does not fail the check.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "xir/ir/program.h"
+
+namespace xir {
+
+struct CheckOptions {
+  /// Relative to the larger of the expected item and its output's RMS. By default 1e-5 for an output that is
+  /// computed through f32, else 1e-12.
+  std::optional<double> tolerance;
+  bool floatsNarrowed = false;
+  bool integersNarrowed = false;
+};
+
+struct CheckReport {
+  bool passed = false;
+  std::string text;  ///< A verdict, then a line for each output. Every line ends in a newline.
+};
+
+/// `inputs` and `got` have their declared types.
+CheckReport check(const Program& program, std::span<const Array> inputs, std::span<const Array> got,
+                  const CheckOptions& options);
+
+}  // namespace xir

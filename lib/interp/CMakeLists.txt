@@ -1,0 +1,6 @@
+xir_library(interp
+  SOURCES check.cpp doubt.cpp evaluate.cpp folds.cpp interpreter.cpp itemwise.cpp movement.cpp tracker.cpp
+  PUBLIC xir_ir)
+
+# GCC vectorises the inner loop of matmul only at this level.
+set_source_files_properties(folds.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,22 @@
+#include "xir/interp/interpreter.h"
+
+#include <fmt/core.h>
+
+#include "walker.h"
+
+namespace xir {
+
+template class interp::Walker<interp::Plain>;
+
+std::vector<Array> interpret(const Program& program, std::span<const Array> inputs) {
+  if (inputs.size() != program.inputs.size())
+    throw Error(
+        fmt::format("the program has {} inputs, but was given {}", program.inputs.size(), inputs.size()));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (const Value& input = program.values[program.inputs[i]]; input.type != inputs[i].type())
+      throw Error(
+          fmt::format("%{} is {}, but was given {}", input.name, input.type.str(), inputs[i].type().str()));
+  return interp::Walker(interp::Plain{}).run(program, inputs);
+}
+
+}  // namespace xir

@@ -1,0 +1,168 @@
+// Runs a Program in order: predicates, regions, and the freeing of dead values. What a value is, and what an
+// operation does to it, is left to a Semantics; `Plain` is the simplest, and shows what one must provide.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "evaluate.h"
+#include "xir/ir/ops.h"
+
+namespace xir::interp {
+
+/// The types in which a run holds its values.
+struct Widths {
+  bool widenFloats = false, narrowIntegers = false;
+
+  Scalar operator()(Scalar declared) const {
+    if (widenFloats && declared == Scalar::F32) return Scalar::F64;
+    return narrowIntegers && declared == Scalar::I64 ? Scalar::I32 : declared;
+  }
+};
+
+struct Plain {
+  using Datum = Array;
+
+  Array input(const Value& value, const Array& items) const {
+    return convert(items, widths(value.type.scalar));
+  }
+  Array apply(const Program& program, const Value& value, Operands operands) const {
+    return evaluate(program, value, operands, widths(value.type.scalar));
+  }
+  Array zeros(const Type& type) const { return interp::zeros({widths(type.scalar), type.shape}); }
+  static Array itemOf(const Array& vector, int64_t index) { return interp::itemOf(vector, index); }
+  static void setItem(Array& vector, int64_t index, const Array& item) {
+    interp::setItem(vector, index, item);
+  }
+  /// Gives what `compute` makes of a predicate or a count, which decides what runs.
+  template <class Compute>
+  Array steer(const Array& control, const Type& /*result*/, Compute compute) const {
+    return compute(singleInteger(control));
+  }
+
+  Widths widths;
+};
+
+template <class Semantics>
+class Walker {
+ public:
+  using Datum = typename Semantics::Datum;
+
+  explicit Walker(Semantics semantics) : semantics_(std::move(semantics)) {}
+
+  std::vector<Datum> run(const Program& program, std::span<const Array> inputs) {
+    Frame& frame = frameOf(program);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      frame.slots[program.inputs[i]] = semantics_.input(program.values[program.inputs[i]], inputs[i]);
+    computeAll(frame);
+    std::vector<Datum> outputs;
+    outputs.reserve(program.outputs.size());
+    for (ValueId id : program.outputs) outputs.push_back(*frame.slots[id]);
+    return outputs;
+  }
+
+ private:
+  static constexpr ValueId kUnread = -1;
+
+  /// No program holds itself as a body, so one frame for each serves every call.
+  struct Frame {
+    const Program& program;
+    std::vector<ValueId> lastReader;  ///< Past the last value for an output.
+    std::vector<std::optional<Datum>> slots;
+    std::vector<const Datum*> operands;  ///< Of the value in hand.
+  };
+
+  Frame& frameOf(const Program& program) {
+    if (const auto known = frames_.find(&program); known != frames_.end()) return known->second;
+    const auto size = static_cast<ValueId>(program.values.size());
+    Frame frame{program, std::vector(size, kUnread), std::vector<std::optional<Datum>>(size)};
+    for (ValueId id = 0; id < size; ++id) {
+      const Value& value = program.values[id];
+      for (ValueId predicate : value.predicates) frame.lastReader[predicate] = id;
+      for (int i = 0; i < std::ssize(value.operands); ++i)
+        if (readsItems(value, i)) frame.lastReader[value.operands[i]] = id;
+    }
+    for (ValueId id : program.outputs) frame.lastReader[id] = size;
+    return frames_.emplace(&program, std::move(frame)).first->second;
+  }
+
+  bool readsItems(const Value& value, int operand) {
+    if (value.op != Op::Region) return operand != shapeOnlyOperand(value);
+    const bool isCount = value.mode == RegionMode::RepeatDynamic && operand + 1 == std::ssize(value.operands);
+    return operand == 0 || isCount || frameOf(*value.body).lastReader[value.body->inputs[operand]] != kUnread;
+  }
+
+  void computeAll(Frame& frame) {
+    for (ValueId id = 0; id < std::ssize(frame.slots); ++id) {
+      const Value& value = frame.program.values[id];
+      const bool unread = frame.lastReader[id] == kUnread;
+      if (value.op == Op::Input || (unread && (value.op == Op::Const || value.op == Op::Iota))) continue;
+      frame.slots[id] = compute(frame, value, value.predicates);
+      if (unread) frame.slots[id].reset();
+      for (const auto* uses : {&value.operands, &value.predicates})
+        for (ValueId used : *uses)
+          if (frame.lastReader[used] == id) frame.slots[used].reset();
+    }
+  }
+
+  Datum compute(Frame& frame, const Value& value, std::span<const ValueId> predicates) {
+    if (!predicates.empty())
+      return semantics_.steer(*frame.slots[predicates[0]], value.type, [&](int64_t holds) {
+        return holds ? compute(frame, value, predicates.subspan(1)) : semantics_.zeros(value.type);
+      });
+    frame.operands.clear();
+    for (ValueId id : value.operands) frame.operands.push_back(frame.slots[id] ? &*frame.slots[id] : nullptr);
+    return value.op == Op::Region ? region(frame, value)
+                                  : semantics_.apply(frame.program, value, frame.operands);
+  }
+
+  Datum region(const Frame& caller, const Value& value) {
+    Frame& body = frameOf(*value.body);
+    const std::vector<const Datum*>& arguments = caller.operands;
+    switch (value.mode) {
+      case RegionMode::Once: return call(body, arguments);
+      case RegionMode::Each: return each(body, arguments, value.type);
+      case RegionMode::Repeat: return repeat(body, arguments, value.numbers[0]);
+      case RegionMode::RepeatDynamic: break;
+    }
+    return semantics_.steer(*arguments.back(), value.type, [&](int64_t count) {
+      if (count < 0) failCheck(caller.program, value, count);
+      return repeat(body, arguments, count);
+    });
+  }
+
+  Datum call(Frame& body, std::span<const Datum* const> arguments) {
+    for (size_t i = 0; i < arguments.size(); ++i)
+      if (const ValueId input = body.program.inputs[i]; body.lastReader[input] != kUnread)
+        body.slots[input] = *arguments[i];
+    computeAll(body);
+    return *std::exchange(body.slots[body.program.outputs[0]], std::nullopt);
+  }
+
+  Datum each(Frame& body, std::vector<const Datum*> arguments, const Type& type) {
+    const Datum& vector = *arguments[0];
+    Datum result = semantics_.zeros(type);
+    for (int64_t i = 0; i < type.shape[0]; ++i) {
+      const Datum item = semantics_.itemOf(vector, i);
+      arguments[0] = &item;
+      semantics_.setItem(result, i, call(body, arguments));
+    }
+    return result;
+  }
+
+  Datum repeat(Frame& body, std::vector<const Datum*> arguments, int64_t count) {
+    Datum state = *arguments[0];
+    arguments[0] = &state;
+    for (int64_t trip = 0; trip < count; ++trip) state = call(body, arguments);
+    return state;
+  }
+
+  Semantics semantics_;
+  std::unordered_map<const Program*, Frame> frames_;
+};
+
+extern template class Walker<Plain>;
+
+}  // namespace xir::interp
