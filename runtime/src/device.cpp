@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "opencl/executor.h"
 #include "xirrt/print.h"
 
@@ -11,6 +9,10 @@ namespace xirrt {
 
 std::string_view nameOf(Code code) {
   return std::array{"binary", "source", "spirv"}[static_cast<size_t>(code)];
+}
+
+const std::string& fileOf(const Module& module, Code code) {
+  return code == Code::Binary ? module.binary : code == Code::Source ? module.source : module.spirv;
 }
 
 std::vector<Device> listDevices() {

@@ -2,6 +2,7 @@
 // `load` makes an Executor; nothing else in the runtime needs to know of it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,9 +15,12 @@
 
 namespace xirrt {
 
-/// The forms of a module's code, in the order of preference.
+/// The forms of a module's code.
 enum class Code : uint8_t { Binary, Source, Spirv };
+/// In the order of preference.
+inline constexpr std::array kCodes = {Code::Binary, Code::Source, Code::Spirv};
 std::string_view nameOf(Code code);
+const std::string& fileOf(const Module& module, Code code);
 
 /// From XIR_CACHE_DIR, XDG_CACHE_HOME or HOME, in that order.
 std::string defaultCacheFolder();

@@ -11,10 +11,6 @@ namespace {
 /// Enough of a build log to show the first faults.
 constexpr size_t kLogShown = 2000;
 
-const std::string& fileOf(const Module& module, Code code) {
-  return code == Code::Binary ? module.binary : code == Code::Source ? module.source : module.spirv;
-}
-
 std::string binaryOf(const Program& program) {
   std::string binary(
       query<size_t>("clGetProgramInfo", clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES), '\0');
@@ -63,7 +59,7 @@ class Loader {
 
   Program loadModule(const Target& target, int module) {
     std::string refusal;
-    for (const Code code : {Code::Binary, Code::Source, Code::Spirv}) {
+    for (const Code code : kCodes) {
       const std::string& file = fileOf(target.modules[module], code);
       if (file.empty() || options_.code.value_or(code) != code) continue;
       if (!refusal.empty()) report_.refusals.push_back(fmt::format("target {}: {}", target.name, refusal));

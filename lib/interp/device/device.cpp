@@ -1,0 +1,111 @@
+#include "xir/interp/device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "xir/interp/interpreter.h"
+#include "xir/ir/parser.h"
+
+namespace xir {
+namespace {
+
+using xirrt::Bundle;
+using xirrt::Port;
+
+/// A bundle's program, and a place for each of its arguments.
+class Call {
+ public:
+  explicit Call(const Bundle& bundle) {
+    const xirrt::Manifest& manifest = bundle.manifest;
+    if (manifest.program.empty()) throw Error("the bundle holds no program for the interpreter");
+    program_ = parse(bundle.files.at(manifest.program), manifest.program);
+    require(program_.inputs.size() == manifest.inputs.size() + manifest.frozen.size());
+    arguments_.resize(program_.inputs.size());
+
+    std::vector<bool> frozen(arguments_.size());
+    for (const xirrt::FrozenInput& input : manifest.frozen) {
+      require(typeOf(program_.inputs[input.position]) == input.type);
+      const Array& items = arguments_[input.position] = Array(input.type);
+      std::ranges::copy(std::as_bytes(std::span(bundle.files.at(input.file))), items.bytes().begin());
+      frozen[input.position] = true;
+    }
+    std::vector<ValueId> open;
+    for (size_t position = 0; position < frozen.size(); ++position) {
+      if (frozen[position]) continue;
+      positions_.push_back(position);
+      open.push_back(program_.inputs[position]);
+    }
+    require(agree(open, manifest.inputs) && agree(program_.outputs, manifest.outputs));
+  }
+
+  void bind(size_t input, const Array& array) { arguments_[positions_[input]] = array; }
+  const Program& program() const { return program_; }
+  std::span<const Array> arguments() const { return arguments_; }
+
+ private:
+  static void require(bool holds) {
+    if (!holds) throw Error("the bundle's program and its manifest disagree about the inputs or outputs");
+  }
+
+  const Type& typeOf(ValueId value) const { return program_.values[value].type; }
+
+  bool agree(std::span<const ValueId> values, std::span<const Port> ports) const {
+    return std::ranges::equal(values, ports,
+                              [&](ValueId value, const Port& port) { return typeOf(value) == port.type; });
+  }
+
+  Program program_;
+  std::vector<Array> arguments_;
+  std::vector<size_t> positions_;  ///< Of the bundle's inputs, among the arguments.
+};
+
+class Interpreter final : public xirrt::Executor {
+ public:
+  explicit Interpreter(const Bundle& bundle) : call_(bundle) {}
+
+  void upload(int input, const Array& array) override { call_.bind(input, array); }
+  void start() override { ++waiting_; }
+  void wait() override {
+    for (int64_t runs = std::exchange(waiting_, 0); runs > 0; --runs)
+      outputs_ = interpret(call_.program(), call_.arguments());
+  }
+  Array download(int output) override { return outputs_[output]; }
+  const xirrt::Report& report() const override { return report_; }
+
+ private:
+  Call call_;
+  int64_t waiting_ = 0;
+  std::vector<Array> outputs_;
+  xirrt::Report report_{.target = "interp"};
+};
+
+bool hasPort(const xirrt::Manifest& manifest, Scalar declared, Scalar held) {
+  const auto matches = [&](const Port& port) {
+    return port.type.scalar == declared && port.deviceScalar == held;
+  };
+  return std::ranges::any_of(manifest.inputs, matches) || std::ranges::any_of(manifest.outputs, matches);
+}
+
+}  // namespace
+
+xirrt::Device interpreterDevice() {
+  return {
+      "interp", "the interpreter", "the reference; needs no driver",
+      [](const Bundle& bundle, const xirrt::LoadOptions&) { return std::make_unique<Interpreter>(bundle); }};
+}
+
+CheckReport checkOutputs(const Bundle& bundle, std::span<const Array> inputs, std::span<const Array> got,
+                         std::optional<double> tolerance) {
+  const xirrt::Manifest& manifest = bundle.manifest;
+  Call call(bundle);
+  for (size_t input = 0; input < inputs.size(); ++input) call.bind(input, inputs[input]);
+  // Floats may be narrowed within a program that has no f64 port to show it.
+  const bool keepsF64 = hasPort(manifest, Scalar::F64, Scalar::F64) ||
+                        std::ranges::any_of(manifest.targets, &xirrt::Target::needsFp64);
+  return check(call.program(), call.arguments(), got,
+               {.tolerance = tolerance,
+                .floatsNarrowed = !keepsF64,
+                .integersNarrowed = hasPort(manifest, Scalar::I64, Scalar::I32)});
+}
+
+}  // namespace xir

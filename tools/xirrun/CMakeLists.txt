@@ -1,0 +1,6 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(xirrun flags.cpp main.cpp reports.cpp timing.cpp)
+target_compile_definitions(xirrun PRIVATE XIR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(xirrun PRIVATE xirrt xirrt_image xir_interp_device CLI11::CLI11 nlohmann_json::nlohmann_json)

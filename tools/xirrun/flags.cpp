@@ -1,0 +1,100 @@
+#include "flags.h"
+
+#include <CLI/CLI.hpp>
+
+#include "xirrt/print.h"
+
+namespace xirrun {
+namespace {
+
+void addAssignments(CLI::App& app, const std::string& flag, const std::string& form,
+                    std::vector<Assignment>& assignments, const std::string& help) {
+  const auto split = [=, &assignments](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      const size_t equals = word.find('=');
+      if (equals == 0 || equals == std::string::npos)
+        throw CLI::ValidationError(flag, "'" + word + "' is not " + form);
+      assignments.push_back({word.substr(0, equals), word.substr(equals + 1)});
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, split, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+std::string deviceFault(const std::string& id) {
+  const size_t number = id.find(':') + 1;
+  const bool numbered = (id.starts_with("opencl:") || id.starts_with("webgpu:")) && number < id.size() &&
+                        id.find_first_not_of("0123456789", number) == std::string::npos;
+  return numbered || id == "interp" || id == "cpu"
+             ? ""
+             : "'" + id + "' is not opencl:N or interp; see --list-devices";
+}
+
+void addLoadFlags(CLI::App& app, Flags& flags) {
+  app.add_option("--device", flags.device, "opencl:N, with GPUs first, or interp (default opencl:0)")
+      ->type_name("DEVICE")
+      ->check(deviceFault);
+  app.add_option("--target", flags.load.target, "Use this target of the bundle, not the best for the device")
+      ->type_name("TARGET");
+  const auto choose = [&flags](const std::string& name) {
+    for (const xirrt::Code code : xirrt::kCodes)
+      if (nameOf(code) == name) flags.load.code = code;
+    if (!flags.load.code)
+      throw CLI::ValidationError("--code", "'" + name + "' is not source, spirv or binary");
+  };
+  app.add_option_function<std::string>("--code", choose, "Use this form of the kernels")
+      ->type_name("source|spirv|binary");
+}
+
+void addRunFlags(CLI::App& app, Flags& flags) {
+  addAssignments(app, "--bind", "KEY=VALUE", flags.bindings,
+                 "Bind an input, by number or name, to a list (1,2,3), a file or @FILE");
+  addAssignments(app, "--output", "KEY=FILE", flags.outputs,
+                 "Write an output as .npy, .xta, .bin, .raw, .csv, .png or text");
+  CLI::Option* check = app.add_flag("--check", flags.check, "Compare the outputs with the interpreter's");
+  app.add_option("--tolerance", flags.tolerance, "The relative error that --check allows")
+      ->type_name("X")
+      ->needs(check);
+  app.add_option("--repeat", flags.repeat, "Run N times, and give the last outputs")->type_name("N");
+  app.add_flag("--time", flags.time, "Say where the time went");
+  app.add_option("--trace", flags.trace, "Write a timeline for Perfetto")->type_name("FILE");
+  app.add_flag("--bench", flags.bench, "Time resident runs, and print JSON instead of the outputs");
+}
+
+void checkValues(const Flags& flags) {
+  if (flags.bundle.empty() && !flags.listDevices) throw CLI::RequiredError("BUNDLE");
+  if (flags.repeat < 1) throw CLI::ValidationError("--repeat", "must be at least 1");
+  if (flags.tolerance && !(*flags.tolerance >= 0))
+    throw CLI::ValidationError("--tolerance", "must be at least 0");
+  for (const Assignment& output : flags.outputs)
+    if (output.value.empty()) throw CLI::ValidationError("--output", "'" + output.key + "=' names no file");
+}
+
+}  // namespace
+
+std::variant<Flags, int> parseFlags(int argc, const char* const* argv) {
+  Flags flags;
+  CLI::App app("Runs a bundle that xirc has compiled.", "xirrun");
+  app.set_version_flag("--version", "xirrun " XIR_VERSION);
+  app.add_option("BUNDLE", flags.bundle, "The bundle, or - for standard input")->type_name("");
+  app.add_flag("--list-devices", flags.listDevices, "List the devices, and stop");
+  app.add_flag("--explain", flags.explain,
+               "Describe the bundle's inputs, outputs, targets and plan, and stop");
+  addLoadFlags(app, flags);
+  addRunFlags(app, flags);
+  app.failure_message([](const CLI::App*, const CLI::Error& fault) {
+    return "xirrun: error: " + xirrt::printable(fault.what()) + "\nRun xirrun --help for the flags.\n";
+  });
+  try {
+    app.parse(argc, argv);
+    checkValues(flags);
+  } catch (const CLI::ParseError& fault) {
+    return app.exit(fault) == 0 ? kSuccess : kWrongUsage;
+  }
+  if (flags.device == "cpu") flags.device = "interp";
+  flags.load.profile = flags.time || !flags.trace.empty();
+  return flags;
+}
+
+}  // namespace xirrun

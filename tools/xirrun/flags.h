@@ -1,0 +1,34 @@
+// xirrun's command line, which docs/xirrun.md describes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "xirrt/device.h"
+
+namespace xirrun {
+
+inline constexpr int kSuccess = 0, kFailure = 1, kWrongUsage = 2;
+
+struct Assignment {
+  std::string key, value;
+};
+
+struct Flags {
+  std::string bundle;
+  std::string device = "opencl:0";
+  std::vector<Assignment> bindings, outputs;
+  xirrt::LoadOptions load;
+  int64_t repeat = 1;
+  std::optional<double> tolerance;
+  std::string trace;
+  bool listDevices = false, explain = false, check = false, time = false, bench = false;
+};
+
+/// The flags, or the exit status once help or a fault has been printed.
+std::variant<Flags, int> parseFlags(int argc, const char* const* argv);
+
+}  // namespace xirrun

@@ -1,0 +1,47 @@
+#include "timing.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace xirrun {
+
+Phase Phases::end(std::string_view name, int64_t bytes) {
+  const double start = phases_.empty() ? 0 : phases_.back().start + phases_.back().seconds;
+  return phases_.emplace_back(Phase{name, start, watch_.seconds() - start, bytes});
+}
+
+void repeatRuns(xirrt::Session& session, int64_t times) {
+  if (::isatty(STDERR_FILENO) == 0) return session.run(times);
+  constexpr double kQuietSeconds = 1, kSecondsPerUpdate = 0.1;
+  const Stopwatch watch;
+  for (int64_t done = 0; done < times;) {
+    const auto paced =
+        static_cast<int64_t>(done == 0 ? 0 : kSecondsPerUpdate * static_cast<double>(done) / watch.seconds());
+    const int64_t runs = std::clamp<int64_t>(paced, 1, times - done);
+    session.run(runs);
+    done += runs;
+    if (times == 1 || watch.seconds() < kQuietSeconds) continue;
+    // Erases the line, and leaves the cursor at its start.
+    fmt::print(stderr, "\x1b[K{}\r", done < times ? fmt::format("run {} of {}", done, times) : "");
+  }
+}
+
+double benchmark(xirrt::Session& session) {
+  constexpr int kBurst = 10;
+  // Half a second lets a GPU's clock settle. A slow program gets a few bursts, and a very slow one only one.
+  constexpr double kLeastSeconds = 0.5, kMostSeconds = 5;
+  constexpr size_t kEnoughBursts = 5;
+  std::vector<double> times;
+  const Stopwatch whole;
+  do {
+    const Stopwatch burst;
+    session.run(kBurst);
+    times.push_back(burst.seconds() / kBurst);
+  } while (whole.seconds() < (times.size() < kEnoughBursts ? kMostSeconds : kLeastSeconds));
+  std::ranges::sort(times);
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
+}  // namespace xirrun

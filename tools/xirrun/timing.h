@@ -1,0 +1,46 @@
+// The host's clock: the phases of one xirrun, and resident runs timed as a benchmark.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "xirrt/session.h"
+
+namespace xirrun {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+struct Phase {
+  std::string_view name;
+  double start = 0, seconds = 0;
+  int64_t bytes = 0;  ///< That it moved.
+};
+
+/// Phases that follow one another without gaps, from when this was made.
+class Phases {
+ public:
+  /// Ends the phase that began with the last call, and gives it.
+  Phase end(std::string_view name, int64_t bytes = 0);
+  const std::vector<Phase>& all() const { return phases_; }
+
+ private:
+  Stopwatch watch_;
+  std::vector<Phase> phases_;
+};
+
+/// Runs the session `times` times. If that takes long, a terminal is shown the progress.
+void repeatRuns(xirrt::Session& session, int64_t times);
+
+/// The median of the seconds per run, over bursts of ten runs and one wait.
+double benchmark(xirrt::Session& session);
+
+}  // namespace xirrun
