@@ -105,7 +105,8 @@ class TextReader {
       ++line_;
       std::string_view line = takeWhile(text, [](char c) { return !isLineEnd(c); });
       text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-      line = line.substr(0, line.find('#'));
+      // Without the space, it may be a spreadsheet's #N/A.
+      line = line.substr(0, line.find("# "));
       if (std::ranges::all_of(line, isSeparator)) continue;
       if (count_ == 0 && isHeading(line)) {
         headingLine_ = line_;

@@ -90,18 +90,6 @@ void deliver(std::span<const Array> outputs, const Destinations& destinations, c
     if (destinations[i].empty() && !flags.bench) print(format(outputs[i]));
 }
 
-bool agreesWithInterpreter(const Bundle& bundle, std::span<const Array> inputs,
-                           std::span<const Array> outputs, const Flags& flags) {
-  try {
-    const xir::CheckReport report = xir::checkOutputs(bundle, inputs, outputs, flags.tolerance);
-    remark(report.text);
-    return report.passed;
-  } catch (const Error& fault) {
-    throw Error(
-        fmt::format("--check: the device gave outputs, but the interpreter failed: {}", fault.what()));
-  }
-}
-
 std::shared_ptr<const Bundle> loadBundle(const std::string& path) {
   return std::make_shared<const Bundle>(decodeBundle(mapFile(path).view(), path));
 }
@@ -132,7 +120,10 @@ int runBundle(const Flags& flags) {
   if (flags.bench) print(benchJson(device, report, load.seconds + setup.seconds, secondsPerRun));
   if (flags.time) remark(timeTable(device, report, phases.all()));
   if (!flags.trace.empty()) writeFile(flags.trace, traceJson(device, report, phases.all(), run.start));
-  return !flags.check || agreesWithInterpreter(*bundle, inputs, outputs, flags) ? kSuccess : kFailure;
+  if (!flags.check) return kSuccess;
+  const xir::CheckReport verdict = xir::checkOutputs(*bundle, inputs, outputs, flags.tolerance);
+  remark(verdict.text);
+  return verdict.passed ? kSuccess : kFailure;
 }
 
 void printDevices() {

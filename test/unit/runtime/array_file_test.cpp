@@ -141,6 +141,7 @@ TEST_CASE("text that could be misread is refused at its line") {
       {"1,2,3\n4,\"5,5\",6", "a.csv:2: a comma seems"},
       {"1 4\n2 5\n3 6", "has 3 rows of 2, but input %x is f64 [2 3]: the table is turned round"},
       {"1 2 3\n4 n/a 6", "a.csv:2: 'n/a' is not a number"},
+      {"1,2,3\n4,5,6\n#N/A,8,9", "a.csv:3: '#N/A' is not a number"},
       {"1x 2 3\n4 5 6", "a.csv:1: '1x' is not a number"},
       {"1 2 3\n4 5",
        "has 5 items, but input %x is f64 [2 3] and takes 6; line 2 has 2 where the first row has 3"},
