@@ -1,12 +1,13 @@
 #include "xir/interp/check.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "tracker.h"
+#include "xirrt/print.h"
 
 namespace xir {
 namespace {
@@ -46,16 +47,6 @@ double rootMeanSquare(std::span<const double> items) {
   return largest * std::sqrt(squares / count);
 }
 
-std::string placeOf(int64_t index, Shape shape) {
-  for (auto length = shape.rbegin(); length != shape.rend(); ++length)
-    index /= std::exchange(*length, index % *length + 1);
-  return fmt::format("[{}]", fmt::join(shape, " "));
-}
-
-std::string itemText(const Array& array, int64_t index) {
-  return withType(array.type().scalar, [&]<class T>(T) { return fmt::to_string(+array.items<T>()[index]); });
-}
-
 /// One output against its reference. Errors are relative for floats, and absolute for the rest.
 class Comparison {
  public:
@@ -78,8 +69,9 @@ class Comparison {
     if (wrong_) text += fmt::format(", {} differ{}", wrong_, wrong_ == 1 ? "s" : "");
     if (flipped_) text += fmt::format(", {} set apart for a near tie", flipped_);
     if (worstError_ == 0) return text;
-    text += fmt::format("; the worst is item {}: got {}, expected {}", placeOf(worst_, got_.type().shape),
-                        itemText(got_, worst_), itemText(expected_, worst_));
+    text += fmt::format("; the worst is item {}: got {}, expected {}",
+                        xirrt::formatPosition(got_.type().shape, worst_), xirrt::formatItem(got_, worst_),
+                        xirrt::formatItem(expected_, worst_));
     return floats_ ? text + fmt::format(", error {:.2g}", worstError_) : text;
   }
 
@@ -144,13 +136,20 @@ bool haveTypesOf(std::span<const Array> arrays, const Program& program, std::spa
                             [&](const Array& a, ValueId id) { return a.type() == program.values[id].type; });
 }
 
+interp::Plain referenceFor(const CheckOptions& options) {
+  return {{.widenFloats = true, .narrowIntegers = options.integersNarrowed}};
+}
+
+interp::Walker<interp::Tracker> trackerFor(const CheckOptions& options) {
+  return interp::Walker(interp::Tracker(referenceFor(options), options.floatsNarrowed));
+}
+
 /// The comparison with no allowance for near ties, unless the interpreter's run fails.
 std::optional<CheckReport> checkPlainly(const Program& program, std::span<const Array> inputs,
-                                        std::span<const Array> got, const interp::Plain& reference,
-                                        const CheckOptions& options) {
+                                        std::span<const Array> got, const CheckOptions& options) {
   std::vector<Tracked> expected;
   try {
-    for (Array& output : interp::Walker(reference).run(program, inputs))
+    for (Array& output : interp::Walker(referenceFor(options)).run(program, inputs))
       expected.push_back({std::move(output)});
   } catch (const Error&) {
     return std::nullopt;
@@ -164,18 +163,33 @@ CheckReport check(const Program& program, std::span<const Array> inputs, std::sp
                   const CheckOptions& options) {
   if (!haveTypesOf(inputs, program, program.inputs) || !haveTypesOf(got, program, program.outputs))
     throw Error("the arrays to check do not have the program's types");
-  const interp::Plain reference{{.widenFloats = true, .narrowIntegers = options.integersNarrowed}};
   // Tracking doubts takes several times as long, and only a disagreement needs it.
-  if (auto report = checkPlainly(program, inputs, got, reference, options); report && report->passed)
-    return *report;
+  if (auto report = checkPlainly(program, inputs, got, options); report && report->passed) return *report;
   try {
-    return compare(program, got,
-                   interp::Walker(interp::Tracker(reference, options.floatsNarrowed)).run(program, inputs),
-                   options);
+    return compare(program, got, trackerFor(options).run(program, inputs), options);
   } catch (const Error& error) {
     return {false, fmt::format("check failed\n  the device gave outputs, but the interpreter fails: {}\n",
                                error.what())};
   }
+}
+
+std::optional<Prediction> predict(const Program& program, std::span<const Array> inputs,
+                                  const CheckOptions& options) {
+  auto walker = trackerFor(options);
+  Prediction prediction;
+  try {
+    for (const Tracked& output : walker.run(program, inputs)) {
+      const Scalar declared = program.values[program.outputs[prediction.outputs.size()]].type.scalar;
+      prediction.outputs.push_back(interp::convert(output.items, declared));
+      const auto radii =
+          prediction.radii.emplace_back(Type{Scalar::F64, output.items.type().shape}).items<double>();
+      for (int64_t i = 0; i < std::ssize(radii); ++i) radii[i] = output.doubtAt(i).radius;
+    }
+  } catch (const Error& error) {
+    prediction.failure = error.what();
+  }
+  if (walker.semantics().courseInDoubt()) return std::nullopt;
+  return prediction;
 }
 
 }  // namespace xir

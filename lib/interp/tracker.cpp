@@ -258,8 +258,9 @@ Tracked Tracker::apply(const Program& program, const Value& value, Inputs operan
     anyDoubt |= operand && operand->doubts;
   }
   std::optional<Array> safe;
-  if (anyDoubt && hasCheck(value)) {
-    const size_t checked = value.op == Op::Lookup ? 0 : operands.size() - 1;
+  const size_t checked = value.op == Op::Lookup ? 0 : operands.size() - 1;
+  if (hasCheck(value) && operands[checked]->doubts) {
+    courseInDoubt_ = true;
     const int64_t length = value.op == Op::Lookup ? items[1]->type().shape[value.axis] : 0;
     items[checked] = &safe.emplace(pardoned(value, *operands[checked], length));
   }
@@ -273,7 +274,7 @@ Tracked Tracker::apply(const Program& program, const Value& value, Inputs operan
 
 Tracked Tracker::itemOf(const Tracked& vector, int64_t index) {
   Tracked item{interp::itemOf(vector.items, index)};
-  if (vector.doubts) item.doubts = interp::itemOf(*vector.doubts, index);
+  if (vector.doubtAt(index).radius > 0) item.doubts = interp::itemOf(*vector.doubts, index);
   return item;
 }
 

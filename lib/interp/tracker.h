@@ -32,8 +32,9 @@ class Tracker {
   static void setItem(Tracked& vector, int64_t index, const Tracked& item);
 
   template <class Compute>
-  Tracked steer(const Tracked& control, const Type& result, Compute compute) const {
+  Tracked steer(const Tracked& control, const Type& result, Compute compute) {
     if (control.doubtAt(0).radius == 0) return compute(singleInteger(control.items));
+    courseInDoubt_ = true;
     try {
       return wholeUnknown(compute(singleInteger(control.items)).items);
     } catch (const Error&) {
@@ -41,12 +42,16 @@ class Tracker {
     }
   }
 
+  /// Whether a check, a predicate or a count has so far looked at an item in doubt.
+  bool courseInDoubt() const { return courseInDoubt_; }
+
  private:
   static Tracked wholeUnknown(const Array& items);
   Scalar deviceScalar(const Value& value) const;
 
   Plain reference_;
   bool floatsNarrowed_;
+  bool courseInDoubt_ = false;
   DoubtRules rules_;
 };
 

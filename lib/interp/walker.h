@@ -52,6 +52,8 @@ class Walker {
 
   explicit Walker(Semantics semantics) : semantics_(std::move(semantics)) {}
 
+  const Semantics& semantics() const { return semantics_; }
+
   std::vector<Datum> run(const Program& program, std::span<const Array> inputs) {
     Frame& frame = frameOf(program);
     for (size_t i = 0; i < inputs.size(); ++i)

@@ -6,8 +6,10 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <numeric>
 #include <vector>
+
+#include "xirrt/print.h"
+#include "xirrt/suggest.h"
 
 namespace xir {
 namespace {
@@ -21,20 +23,15 @@ size_t countCharacters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, continuesCharacter);
 }
 
-/// Tabs become spaces, so that the caret lines up; control characters and stray bytes become `?`.
+/// Tabs become spaces, so that the caret lines up, and bytes that are not UTF-8 become `?`.
 std::string printable(std::string_view text) {
   std::string out;
   while (!text.empty()) {
     const size_t size = characterSize(text);
-    const auto lead = static_cast<uint8_t>(text[0]);
-    const bool c1Control = size == 2 && lead == 0xc2 && static_cast<uint8_t>(text[1]) < 0xa0;
-    if (size == 0 || lead < 0x20 || lead == 0x7f || c1Control)
-      out += lead == '\t' ? ' ' : '?';
-    else
-      out += text.substr(0, size);
+    out += size == 0 ? "?" : text[0] == '\t' ? " " : text.substr(0, size);
     text.remove_prefix(std::max<size_t>(size, 1));
   }
-  return out;
+  return xirrt::printable(out);
 }
 
 std::string head(std::string_view text, size_t bytes) {
@@ -47,23 +44,6 @@ std::string tail(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return printable(text);
   while (bytes > 0 && continuesCharacter(text[text.size() - bytes])) --bytes;
   return "..." + printable(text.substr(text.size() - bytes));
-}
-
-/// Insertions, deletions, substitutions and swaps of neighbours each cost one.
-size_t editDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> older(b.size() + 1), last(b.size() + 1), row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (size_t i = 1; i <= a.size(); ++i) {
-    older.swap(last);
-    last.swap(row);
-    row[0] = i;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      row[j] = std::min({last[j] + 1, row[j - 1] + 1, last[j - 1] + (a[i - 1] != b[j - 1])});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-        row[j] = std::min(row[j], older[j - 2] + 1);
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -82,17 +62,8 @@ std::string formatDiagnostic(std::string_view name, std::string_view text, size_
 std::string excerpt(std::string_view word) { return head(word, kWordBytes); }
 
 std::string suggestNearest(std::string_view word, std::span<const std::string_view> names) {
-  if (word.size() > kWordBytes) return {};
-  std::string_view nearest;
-  size_t least = word.size() / 3 + 1;
-  for (std::string_view name : names) {
-    if (name.size() >= word.size() + least || word.size() >= name.size() + least) continue;
-    if (const size_t distance = editDistance(word, name); distance < least) {
-      least = distance;
-      nearest = name;
-    }
-  }
-  return nearest.empty() ? std::string() : fmt::format("; did you mean {}?", nearest);
+  const auto nearest = xirrt::nearestName(word, std::vector<std::string>(names.begin(), names.end()));
+  return nearest ? fmt::format("; did you mean {}?", *nearest) : std::string();
 }
 
 size_t characterSize(std::string_view text) {

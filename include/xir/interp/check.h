@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "xir/ir/program.h"
 
@@ -28,5 +29,17 @@ struct CheckReport {
 /// `inputs` and `got` have their declared types.
 CheckReport check(const Program& program, std::span<const Array> inputs, std::span<const Array> got,
                   const CheckOptions& options);
+
+/// What every correct run gives: a failure, or outputs and how far rounding and near ties may move each item.
+struct Prediction {
+  std::optional<std::string> failure;
+  std::vector<Array> outputs;
+  std::vector<Array>
+      radii;  ///< f64, shaped as the outputs. 0 for an exact item, infinite if nothing is known.
+};
+
+/// Nothing, if a near tie could change which checks fail or which work runs.
+std::optional<Prediction> predict(const Program& program, std::span<const Array> inputs,
+                                  const CheckOptions& options);
 
 }  // namespace xir

@@ -1,0 +1,142 @@
+// Compiles random programs and compares their runs on a device with the interpreter's predictions.
+#include <fmt/core.h>
+
+#include "device_flags.h"
+#include "generator.h"
+#include "shrink.h"
+#include "trial.h"
+#include "xir/driver/compile.h"
+#include "xir/interp/check.h"
+#include "xir/ir/parser.h"
+#include "xir/ir/printer.h"
+#include "xirrt/file.h"
+
+namespace xir::property {
+namespace {
+
+using std::filesystem::path;
+
+struct Flags : DeviceFlags {
+  uint64_t first = 1, count = 100;
+  double scale = 1;
+  std::string schedule, writeFolder, faultFolder = "faults";
+  bool noShrink = false, noSpirv = false, verbose = false;
+};
+
+class Campaign {
+ public:
+  explicit Campaign(Flags flags) : flags_(std::move(flags)) {
+    options_.sourceName = "program.xir";
+    if (!flags_.schedule.empty()) options_.schedule = loadSchedule(flags_.schedule);
+    if (!flags_.load.target.empty()) options_.targets = {flags_.load.target};
+    options_.spirv = writes() ? !flags_.noSpirv : flags_.load.code == xirrt::Code::Spirv;
+    if (!writes()) device_ = xirrt::findDevice(flags_.device);
+  }
+
+  int run() const {
+    int tried = 0, wrong = 0;
+    for (uint64_t seed = flags_.first; seed < flags_.first + flags_.count; ++seed) {
+      if (flags_.verbose) fmt::print(stderr, "seed {}\n", seed);
+      const Case c = generate(seed, {flags_.scale, !options_.schedule.integersToI32});
+      const std::optional<Expectation> expected = expect(c);
+      if (!expected) continue;
+      ++tried;
+      const std::string name = fmt::format("seed-{:06}", seed);
+      const auto fault = writes() ? write(c, *expected, path(flags_.writeFolder) / name) : test(c, *expected);
+      if (!fault) continue;
+      ++wrong;
+      fmt::print(stderr, "seed {}: {}\n", seed, *fault);
+      keep(c, *fault, path(flags_.faultFolder) / name);
+    }
+    fmt::print("{} cases {}, {} wrong; {} skipped because a near tie decides their course\n", tried,
+               writes() ? "written" : "on " + device_.name, wrong, flags_.count - tried);
+    return tried == 0 || wrong > 0;
+  }
+
+ private:
+  bool writes() const { return !flags_.writeFolder.empty(); }
+
+  std::optional<Expectation> expect(const Case& c) const {
+    const auto prediction =
+        predict(c.program, c.inputs, {{}, options_.schedule.floatsToF32, options_.schedule.integersToI32});
+    if (!prediction) return std::nullopt;
+    return Expectation{prediction->failure, prediction->outputs, prediction->radii};
+  }
+
+  /// Compiles from the text, so that xirc gives the same bundle from the file that is kept.
+  Trial prepare(const Case& c, const Expectation& expected) const {
+    const Program program = parse(print(c.program), options_.sourceName);
+    return {std::make_shared<const xirrt::Bundle>(compile(program, options_)), c.inputs, expected};
+  }
+
+  std::optional<std::string> test(const Case& c, const Expectation& expected) const {
+    return faultOf([&] { return runTrial(prepare(c, expected), device_, flags_.load); });
+  }
+
+  void writeSource(const Case& c, const path& folder) const {
+    remove_all(folder);
+    create_directories(folder);
+    xirrt::writeFile(folder / options_.sourceName, print(c.program));
+    writeArrays(folder, "input", c.inputs);
+  }
+
+  std::optional<std::string> write(const Case& c, const Expectation& expected, const path& folder) const {
+    return faultOf([&] {
+      writeSource(c, folder);
+      writeTrial(folder, prepare(c, expected));
+      return std::nullopt;
+    });
+  }
+
+  /// A smaller case must go wrong in the same way, which its fault's first word tells.
+  void keep(const Case& c, const std::string& fault, const path& folder) const {
+    writeSource(c, folder);
+    if (writes() || flags_.noShrink) return;
+    std::string smallestFault = fault;
+    const Case small = shrink(c, [&](const Case& candidate) {
+      const std::optional<Expectation> expected = isValid(candidate) ? expect(candidate) : std::nullopt;
+      const auto found = expected ? test(candidate, *expected) : std::nullopt;
+      if (!found || !found->starts_with(fault.substr(0, fault.find(' ')))) return false;
+      smallestFault = *found;
+      return true;
+    });
+    writeSource(small, folder / "small");
+    fmt::print(stderr, "shrunk, in {}: {}\n{}\n", (folder / "small").string(), smallestFault,
+               print(small.program));
+  }
+
+  /// An edit may leave a lookup with constant positions out of range, which does not compile.
+  static bool isValid(const Case& c) {
+    return !faultOf([&] {
+      parse(print(c.program), {});
+      return std::nullopt;
+    });
+  }
+
+  Flags flags_;
+  CompileOptions options_;
+  xirrt::Device device_;
+};
+
+}  // namespace
+}  // namespace xir::property
+
+int main(int argc, char** argv) try {
+  CLI::App app("Compiles random programs, runs them on a device, and compares them with the interpreter.");
+  xir::property::Flags flags;
+  flags.addTo(app);
+  app.add_option("--first", flags.first, "The first seed")->capture_default_str();
+  app.add_option("--count", flags.count, "How many seeds")->capture_default_str();
+  app.add_option("--scale", flags.scale, "Multiplies the sizes of arrays")->check(CLI::PositiveNumber);
+  app.add_option("--schedule", flags.schedule, "A schedule's file or name");
+  app.add_option("--faults", flags.faultFolder, "Where cases that go wrong are kept")->capture_default_str();
+  app.add_flag("--no-shrink", flags.noShrink, "Keep such cases only as they were generated");
+  app.add_option("--write", flags.writeFolder, "Run nothing, but write the cases here for xir-replay");
+  app.add_flag("--no-spirv", flags.noSpirv, "Write bundles without SPIR-V");
+  app.add_flag("--verbose", flags.verbose, "Name each seed first, to find one that crashes");
+  CLI11_PARSE(app, argc, argv);
+  return xir::property::Campaign(flags).run();
+} catch (const std::exception& error) {
+  fmt::print(stderr, "error: {}\n", error.what());
+  return 1;
+}

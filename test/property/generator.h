@@ -1,0 +1,26 @@
+// Random well-typed programs with inputs, for testing one implementation of XIR against another.
+//
+// They use every operation, type and region mode, on awkward sizes, and some of them fail their checks.
+// Floats never overflow and stay away from poles, so that a tight error bound holds for nearly every item.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "xir/ir/program.h"
+
+namespace xir::property {
+
+struct Case {
+  Program program;
+  std::vector<Array> inputs;
+};
+
+struct GeneratorOptions {
+  double scale = 1;          ///< Multiplies the most items in a value, which is about 20,000.
+  bool wideIntegers = true;  ///< Whether an input or constant may need more than 32 bits.
+};
+
+Case generate(uint64_t seed, const GeneratorOptions& options = {});
+
+}  // namespace xir::property

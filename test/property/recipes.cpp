@@ -1,0 +1,294 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "scope.h"
+#include "xir/ir/ops.h"
+
+namespace xir::property {
+namespace {
+
+constexpr int kMaxDepth = 3;
+constexpr int64_t kMaxGeneratedRank = 5;
+
+Fn chooseFunction(Random& random, int operands, Scalar scalar) {
+  while (true) {
+    const auto fn = static_cast<Fn>(random.below(static_cast<int64_t>(Fn::Left)));
+    const FnInfo& info = infoOf(fn);
+    // Comparisons lose most of what their operands hold, so they are drawn less often.
+    if (info.operands == operands && contains(info.domain, scalar) && (!info.givesBool || random.percent(30)))
+      return fn;
+  }
+}
+
+int64_t countOrOne(const Type& type) {
+  return std::accumulate(type.shape.begin(), type.shape.end(), int64_t{1},
+                         [](int64_t count, int64_t length) { return count * std::max<int64_t>(length, 1); });
+}
+
+int lastAxisOf(const Type& type) { return static_cast<int>(type.shape.size()) - 1; }
+
+}  // namespace
+
+ValueId Scope::applyRecipe() {
+  struct Recipe {
+    ValueId (Scope::*make)();
+    int weight;
+    bool nests = false;
+  };
+  // clang-format off
+  static constexpr auto kRecipes = std::to_array<Recipe>({
+      {&Scope::unaryMap, 7},      {&Scope::binaryMap, 14},     {&Scope::selection, 4},   {&Scope::conversion, 3},
+      {&Scope::reduction, 10},    {&Scope::product, 7},        {&Scope::slice, 6},       {&Scope::reshaping, 6},
+      {&Scope::pairing, 6},       {&Scope::transposition, 5},  {&Scope::rotation, 4},    {&Scope::gather, 5},
+      {&Scope::concatenation, 4}, {&Scope::topItems, 2},       {&Scope::guard, 2},       {&Scope::softmax, 3},
+      {&Scope::argmax, 2},        {&Scope::windows, 2},        {&Scope::finiteTest, 1},  {&Scope::specialFloats, 1},
+      {&Scope::once, 1, true},    {&Scope::each, 3, true},     {&Scope::repeat, 2, true},
+      {&Scope::stencil, 1, true}, {&Scope::packedLoop, 2, true},
+  });
+  // clang-format on
+  while (true) {
+    const Recipe recipe = random_.among(kRecipes);
+    if (random_.percent(recipe.weight) && (!recipe.nests || depth_ < kMaxDepth))
+      return (this->*recipe.make)();
+  }
+}
+
+/// Within [0.5, 8.5].
+ValueId Scope::positive(ValueId id) { return mapNumber(Fn::Add, map(Fn::Abs, fit(id, 8)), 0.5); }
+
+/// A map or table of any function, with the operands brought within its domain.
+ValueId Scope::combine(Op op, ValueId a, ValueId b) {
+  const Scalar scalar = typeOf(a).scalar;
+  const Fn fn = chooseFunction(random_, 2, scalar);
+  if (fn == Fn::Div) b = positive(b);
+  if (fn == Fn::Pow) {
+    a = positive(a);
+    b = fit(b, 2);
+  }
+  if ((fn == Fn::Idiv || fn == Fn::Mod) && !riskFailure())
+    b = map(Fn::Add, b, cast(scalar, mapNumber(Fn::Eq, b, 0)));
+  const ValueId id = add({.op = op, .operands = {a, b}, .fn = fn});
+  return withBound(id, fn == Fn::Div ? 2 * boundOf(a) : fn == Fn::Pow ? 8.5 * 8.5 : boundOf(id));
+}
+
+ValueId Scope::unaryMap() {
+  const ValueId a = pickAny();
+  const Fn fn = chooseFunction(random_, 1, typeOf(a).scalar);
+  switch (fn) {
+    case Fn::Exp: return map(fn, fit(a, 4));
+    case Fn::Log:
+    case Fn::Sqrt: return withBound(map(fn, positive(a)), 3);
+    case Fn::Sin:
+    case Fn::Cos: return withBound(map(fn, fit(a, 16)), 1);
+    default: return map(fn, a);
+  }
+}
+
+ValueId Scope::binaryMap() {
+  const ValueId a = pickAny(), b = operandOrSingle(typeOf(a));
+  return random_.percent(50) ? combine(Op::Map, a, b) : combine(Op::Map, b, a);
+}
+
+ValueId Scope::selection() {
+  const ValueId a = pickAny(), b = operandOrSingle(typeOf(a));
+  const ValueId mask = operandOrSingle({Scalar::Bool, typeOf(a).shape});
+  return add({.op = Op::Select,
+              .operands = random_.percent(50) ? std::vector{mask, a, b} : std::vector{mask, b, a}});
+}
+
+ValueId Scope::conversion() {
+  const ValueId a = pickAny();
+  return convert(a, random_.percent(15) ? Scalar::Bool : numberScalar());
+}
+
+ValueId Scope::reduction() {
+  const ValueId a = pickNumbers();
+  const Fn fn = random_.among({Fn::Add, Fn::Add, Fn::Add, Fn::Mul, Fn::Min, Fn::Max});
+  const int axis = random_.percent(20) ? kAllAxes : axisOf(a);
+  if (fn != Fn::Mul) return reduce(fn, axis, a);
+  // Odd integers never multiply to zero, and floats this near 1 stay within a factor of e.
+  const Type type = typeOf(a);
+  if (isInteger(type.scalar)) return reduce(fn, axis, mapNumber(Fn::Add, map(Fn::Add, a, a), 1));
+  const auto terms = static_cast<double>(axis == kAllAxes ? type.count() : type.shape[axis]);
+  return reduce(fn, axis, mapNumber(Fn::Add, fit(a, 1 / (terms + 1)), 1));
+}
+
+ValueId Scope::product() {
+  const ValueId known = pickNumbers();
+  const Type type = typeOf(known);
+  const bool isLeft = random_.percent(70);
+  const int64_t terms = isLeft ? type.shape.back() : type.shape.front();
+  const int64_t rank = std::ssize(type.shape) < kMaxGeneratedRank ? random_.among({0, 1, 1, 1, 2}) : 1;
+  Shape others = shape(rank, budget_ / std::max(terms, type.count() / terms));
+  others.insert(isLeft ? others.begin() : others.end(), terms);
+  const ValueId other = operand({type.scalar, others});
+  return add({.op = Op::Matmul, .operands = isLeft ? std::vector{known, other} : std::vector{other, known}});
+}
+
+ValueId Scope::slice() {
+  const ValueId a = pickArray();
+  const int axis = axisOf(a);
+  const int64_t length = typeOf(a).shape[axis];
+  const int64_t kept = random_.percent(4) ? 0 : random_.between(std::min<int64_t>(length, 1), length);
+  const int64_t sign = random_.among({1, -1});
+  return random_.percent(50) ? along(Op::Take, axis, {a}, {sign * kept})
+                             : along(Op::Drop, axis, {a}, {sign * (length - kept)});
+}
+
+ValueId Scope::reshaping() {
+  const ValueId a = pickAny();
+  int64_t count = typeOf(a).count();
+  if (count == 0 || random_.percent(20)) return add({.op = Op::Ravel, .operands = {a}});
+  if (random_.percent(30)) return reshape(shape(random_.between(0, 3), budget_), a);
+  Shape factors;
+  for (int attempt = 0; attempt < 12 && factors.size() < 3; ++attempt)
+    if (const int64_t factor = length(count); count % factor == 0) count /= factors.emplace_back(factor);
+  factors.insert(factors.begin() + random_.between(0, std::ssize(factors)), count);
+  return reshape(factors, a);
+}
+
+ValueId Scope::pairing() {
+  ValueId a =
+      pick([&](const Type& type) { return type.shape.size() < 4 && countOrOne(type) <= budget_ / 2; });
+  const Shape others = shape(random_.among({0, 1, 1, 1, 2}), budget_ / countOrOne(typeOf(a)));
+  const bool spreads = random_.percent(45), swaps = random_.percent(50);
+  ValueId b = operand({spreads ? Scalar::I64 : typeOf(a).scalar, others});
+  if (swaps) std::swap(a, b);
+  return spreads ? table(swaps ? Fn::Right : Fn::Left, a, b) : combine(Op::Table, a, b);
+}
+
+ValueId Scope::transposition() {
+  const ValueId a = pick([&](const Type& type) { return type.shape.size() > 1 || random_.percent(10); });
+  std::vector<int64_t> order;
+  for (int64_t axis = 0; axis < std::ssize(typeOf(a).shape); ++axis)
+    order.insert(order.begin() + random_.between(0, axis), axis);
+  return along(Op::Transpose, 0, {a}, order);
+}
+
+ValueId Scope::rotation() {
+  const ValueId a = pickArray();
+  const Type type = typeOf(a);
+  const bool hasRoom = 3 * type.count() <= budget_ && std::ssize(type.shape) < kMaxGeneratedRank;
+  std::vector<int64_t> amounts(hasRoom ? random_.among({1, 1, 2, 3}) : 1);
+  for (int64_t& amount : amounts)
+    amount = random_.percent(80) ? random_.between(-3, 3) : static_cast<int64_t>(random_.bits());
+  return along(Op::Rotate, axisOf(a), {a}, amounts);
+}
+
+ValueId Scope::positions(const Shape& shape, int64_t length) {
+  const Type type{random_.among({Scalar::I32, Scalar::I64}), shape};
+  const int64_t margin = riskFailure() ? random_.between(1, 3) : 0;
+  const int64_t least = 1 - margin / 2, span = length + margin;
+  if (random_.percent(35))
+    return supply(makeArray(type, [&](int64_t) { return least + random_.below(span); }), 1);
+  const ValueId offsets = mapNumber(Fn::Mod, operand(type), static_cast<double>(span));
+  return mapNumber(Fn::Add, offsets, static_cast<double>(least));
+}
+
+ValueId Scope::gather() {
+  const ValueId a = pick([](const Type& type) { return !type.shape.empty() && type.count() > 0; });
+  const Type type = typeOf(a);
+  const int axis = random_.percent(60) ? 0 : axisOf(a);
+  const int64_t rank =
+      axis == 0 && type.shape.size() < 4 ? random_.among({0, 1, 1, 2}) : random_.among({0, 1, 1});
+  const int64_t length = type.shape[axis];
+  return along(Op::Lookup, axis, {positions(shape(rank, budget_ / (type.count() / length)), length), a});
+}
+
+ValueId Scope::concatenation() {
+  const ValueId a = pick([&](const Type& type) { return type.count() <= budget_; });
+  Type other = typeOf(a);
+  const int axis = other.shape.empty() ? 0 : axisOf(a);
+  if (other.shape.size() <= 1)
+    other.shape = shape(random_.between(0, 1), budget_);
+  else
+    other.shape[axis] = shape(1, other.shape[axis] + 2)[0];
+  const ValueId b = operand(other);
+  return along(Op::Concat, axis, random_.percent(50) ? std::vector{a, b} : std::vector{b, a});
+}
+
+ValueId Scope::topItems() {
+  const ValueId a = pickNumbers();
+  const int axis = random_.percent(60) ? lastAxisOf(typeOf(a)) : axisOf(a);
+  return along(Op::Topk, axis, {a}, {random_.among({1, 1, 2, 3, 8, 40})});
+}
+
+ValueId Scope::guard() {
+  ValueId bad = condition();
+  if (!riskFailure())
+    bad = map(Fn::And, bad, supply(makeArray({Scalar::Bool, {}}, [](int64_t) { return 0; }), 1));
+  const std::string text = random_.among({"guard ", "a \"quoted\" \\ # */ %s é\n"});
+  return add({.op = Op::Guard, .operands = {bad}, .message = text + std::to_string(random_.below(1000))});
+}
+
+ValueId Scope::softmax() {
+  const ValueId a = fit(pickFloats(), 16);
+  const int axis = lastAxisOf(typeOf(a));
+  const int64_t length = typeOf(a).shape[axis];
+  const ValueId weights = map(Fn::Exp, map(Fn::Sub, a, spread(reduce(Fn::Max, axis, a), length)));
+  return withBound(map(Fn::Div, weights, spread(reduce(Fn::Add, axis, weights), length)), 1);
+}
+
+ValueId Scope::argmax() {
+  const ValueId a = pickNumbers();
+  const Type type = typeOf(a);
+  const int axis = lastAxisOf(type);
+  const int64_t length = type.shape[axis];
+  const ValueId best = reduce(random_.among({Fn::Max, Fn::Min}), axis, a);
+  const ValueId hit = map(Fn::Eq, a, spread(best, length));
+  const ValueId places = table(Fn::Right, best, iota({type.scalar, {length}}));
+  const ValueId beyond = constant({type.scalar, {}}, static_cast<double>(length + 1));
+  if (random_.percent(50))
+    return reduce(Fn::Min, axis, add({.op = Op::Select, .operands = {hit, places, beyond}}));
+  const ValueId misses = map(Fn::Mul, cast(type.scalar, map(Fn::Not, hit)), beyond);
+  const ValueId hits = map(Fn::Mul, cast(type.scalar, hit), places);
+  return cast(Scalar::I64, reduce(Fn::Min, axis, map(Fn::Add, hits, misses)));
+}
+
+/// A convolution: shifted copies with the wrapped items dropped, contracted with weights.
+ValueId Scope::windows() {
+  const ValueId a = pickNumbers();
+  const Type type = typeOf(a);
+  const int axis = axisOf(a);
+  const int64_t width = std::min<int64_t>(random_.between(2, 3), type.shape[axis]);
+  if (width == 1) return along(Op::Rotate, axis, {a}, {1});
+  std::vector<int64_t> shifts(width);
+  std::iota(shifts.begin(), shifts.end(), 0);
+  const ValueId copies = along(Op::Drop, axis + 1, {along(Op::Rotate, axis, {a}, shifts)}, {1 - width});
+  return add({.op = Op::Matmul, .operands = {operand({type.scalar, {width}}), copies}});
+}
+
+ValueId Scope::finiteTest() {
+  ValueId a = pickFloats();
+  if (riskFailure()) a = map(Fn::Sqrt, mapNumber(Fn::Add, a, 0.75));
+  const ValueId finite = cast(Scalar::I64, mapNumber(Fn::Eq, map(Fn::Sub, a, a), 0));
+  const ValueId bad = map(Fn::Not, mapNumber(Fn::Eq, reduce(Fn::Mul, kAllAxes, finite), 1));
+  return add({.op = Op::Guard, .operands = {bad}, .message = program().values[a].name + " is not finite"});
+}
+
+/// NaN and infinity meet only operations that are exact on them, and no float that holds one joins the pool.
+ValueId Scope::specialFloats() {
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN(),
+                   kInf = std::numeric_limits<double>::infinity();
+  const int64_t columns = length(budget_), rows = length(budget_ / columns),
+                share = random_.among({5, 50, 95});
+  const Type type{random_.among({Scalar::F32, Scalar::F64}), {rows, columns}};
+  const auto item = [&](int64_t) {
+    return random_.percent(share) ? random_.among({kNan, kNan, kInf, -kInf, -0.0, 0x1p70, -0x1p40})
+                                  : static_cast<double>(random_.between(-6, 6)) / 2;
+  };
+  const ValueId a = supply(makeArray(type, item), 1);
+  const Fn extreme = random_.among({Fn::Min, Fn::Max});
+  switch (random_.below(5)) {
+    case 0: return map(Fn::Eq, a, spread(reduce(extreme, 1, a), columns));
+    case 1: return cast(Scalar::I64, map(extreme, a, along(Op::Rotate, 1, {a}, {1})));
+    case 2: return along(Op::Topk, axisOf(a), {a}, {2});
+    case 3: return mapNumber(Fn::Eq, map(Fn::Sub, a, a), 0);
+    default: return cast(random_.among({Scalar::Bool, Scalar::I32, Scalar::I64}), a);
+  }
+}
+
+}  // namespace xir::property

@@ -1,0 +1,114 @@
+#include <algorithm>
+
+#include "scope.h"
+
+namespace xir::property {
+namespace {
+
+/// Every float state is within this on entry to a step, and is brought back within it.
+constexpr double kStateBound = 8;
+constexpr int64_t kMaxTrips = 7;
+
+}  // namespace
+
+ValueId Scope::region(RegionMode mode, Scope& body, ValueId result, std::vector<int64_t> numbers) {
+  body.program().outputs = {result};
+  const ValueId id = add({.op = Op::Region,
+                          .operands = body.arguments_,
+                          .numbers = std::move(numbers),
+                          .mode = mode,
+                          .body = std::make_shared<const Program>(body.program())});
+  return withBound(id,
+                   mode == RegionMode::Once || mode == RegionMode::Each ? body.boundOf(result) : kStateBound);
+}
+
+ValueId Scope::once() {
+  const ValueId argument = pickAny();
+  Scope body(context_, this, budget_);
+  body.remember(body.capture(argument));
+  return region(RegionMode::Once, body, body.grow(random_.between(1, 4)));
+}
+
+ValueId Scope::each() {
+  const ValueId like = pickAny();
+  const Type type = typeOf(like);
+  const bool reuses = type.shape.size() == 1 && type.count() <= budget_ / 2;
+  const ValueId vector = reuses ? like : adapt(like, {type.scalar, shape(1, budget_ / 4)});
+  Scope body(context_, this, std::max<int64_t>(budget_ / std::max<int64_t>(typeOf(vector).count(), 1), 4));
+  body.arguments_.push_back(vector);
+  const ValueId item = body.remember(body.input({type.scalar, {}}, boundOf(vector)));
+  if (random_.percent(60))
+    body.remember(body.combine(Op::Map, item, body.operand({type.scalar, body.shape(1, body.budget_)})));
+  const ValueId last = body.grow(random_.between(1, 5));
+  return region(RegionMode::Each, body, body.adapt(last, {body.typeOf(last).scalar, {}}));
+}
+
+/// A fixed or dynamic repeat of at most `kMaxTrips` steps.
+ValueId Scope::loop(ValueId initial, const std::function<ValueId(Scope&, ValueId)>& step) {
+  initial = fit(initial, kStateBound);
+  Scope body(context_, this, std::max(budget_ / 4, std::max<int64_t>(typeOf(initial).count(), 4)));
+  const ValueId next = body.fit(step(body, body.withBound(body.capture(initial), kStateBound)), kStateBound);
+  if (random_.percent(65)) return region(RegionMode::Repeat, body, next, {random_.between(0, kMaxTrips)});
+  const ValueId seed = pickAny();
+  ValueId count =
+      mapNumber(Fn::Mod, adapt(seed, {random_.among({Scalar::I32, Scalar::I64}), {}}), kMaxTrips + 1);
+  if (riskFailure()) count = mapNumber(Fn::Sub, count, 3);
+  body.capture(count);
+  return region(RegionMode::RepeatDynamic, body, next);
+}
+
+/// A successor to `state`, made from it and from whatever a few recipes give.
+ValueId Scope::advance(ValueId state) {
+  const Type type = typeOf(remember(state));
+  const ValueId change = fit(adapt(grow(random_.between(1, 3)), type), kStateBound);
+  const Fn fn = type.scalar == Scalar::Bool ? Fn::Ne : random_.among({Fn::Add, Fn::Add, Fn::Sub, Fn::Max});
+  return fit(map(fn, state, change), kStateBound);
+}
+
+ValueId Scope::repeat() {
+  return loop(pickAny(), [](Scope& body, ValueId state) { return body.advance(state); });
+}
+
+ValueId Scope::stencil() {
+  return loop(pickNumbers(), [&](Scope& body, ValueId state) {
+    ValueId sum = state;
+    for (int64_t neighbours = random_.between(1, 4); neighbours > 0; --neighbours) {
+      const int axis = body.axisOf(state);
+      sum =
+          body.map(Fn::Add, sum, body.along(Op::Rotate, axis, {state}, {random_.among({-2, -1, -1, 1, 1})}));
+    }
+    return sum;
+  });
+}
+
+/// A state of a few rows, the last of which counts the steps and picks from a table. The others may swap
+/// places.
+ValueId Scope::packedLoop() {
+  const int64_t rows = random_.between(1, 3);
+  const Type row{numberScalar(), shape(random_.between(0, 1), budget_ / 4)};
+  const auto stacked = [&](int64_t count) {
+    Shape lengths = row.shape;
+    lengths.insert(lengths.begin(), count);
+    return lengths;
+  };
+  const ValueId start = fit(operand({row.scalar, stacked(rows)}), kStateBound);
+  const ValueId initial = along(Op::Concat, 0, {start, constant({row.scalar, stacked(1)}, 1)});
+  return loop(initial, [&](Scope& body, ValueId state) {
+    const auto rowAt = [&](int64_t i) {
+      return body.reshape(row.shape, body.along(Op::Take, 0, {body.along(Op::Drop, 0, {state}, {i})}, {1}));
+    };
+    const ValueId counter = rowAt(rows);
+    const ValueId choices = body.operand({row.scalar, {riskFailure() ? kMaxTrips / 2 : kMaxTrips}});
+    body.remember(body.along(Op::Lookup, 0, {body.cast(Scalar::I64, counter), choices}));
+    ValueId next = body.reshape(stacked(1), body.withBound(body.mapNumber(Fn::Add, counter, 1), kStateBound));
+    const int64_t turn = random_.below(rows);
+    for (int64_t i = rows - 1; i >= 0; --i) {
+      const ValueId old = rowAt((i + turn) % rows);
+      next = body.along(Op::Concat, 0,
+                        {body.reshape(stacked(1), random_.percent(70) ? body.advance(old) : old), next});
+    }
+    return next;
+  });
+}
+
+}  // namespace xir::property
