@@ -190,7 +190,7 @@ class Parser {
       case Field::None:
       case Field::Axis: break;
       case Field::Scalar: value.type.scalar = readScalar(); break;
-      case Field::Shape: value.type.shape = readList([&] { return readInteger("a length or ']'"); }); break;
+      case Field::Shape: value.type.shape = readShape(); break;
       case Field::Items: value.items = readItems(inferType(scope.program, value)); break;
       case Field::Range: value.numbers = readRange(); break;
       case Field::Function:
@@ -202,9 +202,7 @@ class Parser {
         do value.numbers.push_back(readInteger("an amount"));
         while (atInteger());
         break;
-      case Field::Permutation:
-        if (lexer_.peek() == "[") value.numbers = readList([&] { return readAxis(); });
-        break;
+      case Field::Permutation: value.numbers = readPermutation(); break;
       case Field::Mode: readMode(value); break;
       case Field::Operands:
         while (lexer_.peek().starts_with('%')) value.operands.push_back(readUse(scope));
@@ -245,11 +243,20 @@ class Parser {
     return kScalars[findKeyword(takeWord("a type"), "a type", kScalars, nameOfScalar)];
   }
 
-  std::vector<int64_t> readList(const std::function<int64_t()>& readOne) {
+  Shape readShape() {
     lexer_.expect("[");
-    std::vector<int64_t> list;
-    while (!lexer_.accept("]")) list.push_back(readOne());
-    return list;
+    Shape shape;
+    while (!lexer_.accept("]")) shape.push_back(readInteger("a length or ']'"));
+    return shape;
+  }
+
+  /// Brackets are optional.
+  std::vector<int64_t> readPermutation() {
+    const bool bracketed = lexer_.accept("[");
+    std::vector<int64_t> axes;
+    while (atInteger()) axes.push_back(readAxis());
+    if (bracketed) lexer_.expect("]");
+    return axes;
   }
 
   std::vector<int64_t> readRange() {

@@ -64,7 +64,9 @@ class Printer {
       case Field::Axis:
         if (value.axis != defaultAxisOf(program_, value)) write(" axis={}", value.axis + 1);
         break;
-      case Field::Permutation: writePermutation(value.numbers); break;
+      case Field::Permutation:
+        for (int64_t axis : value.numbers) write(" {}", axis + 1);
+        break;
       case Field::Mode:
         write(" {}", nameOf(value.mode));
         if (value.mode == RegionMode::Repeat) write(":{}", value.numbers[0]);
@@ -80,11 +82,6 @@ class Printer {
         out_ += '}';
         break;
     }
-  }
-
-  void writePermutation(std::vector<int64_t> axes) {
-    for (int64_t& axis : axes) ++axis;
-    write(" [{}]", fmt::join(axes, " "));
   }
 
   std::string& out_;

@@ -48,7 +48,9 @@ class Checker {
     std::string text = fmt::format("{}: {}", titleOf(value_), rule);
     // A region may have hundreds of arguments; its rules name the one at fault.
     const size_t shown = value_.op == Op::Region ? 0 : std::min<size_t>(value_.operands.size(), 3);
-    for (size_t i = 0; i < shown; ++i) text += (i ? ", " : "; ") + typed(value_.operands[i]);
+    for (size_t i = 0; i < shown; ++i)
+      if (i == 0 || value_.operands[i] != value_.operands[i - 1])
+        text += (i ? ", " : "; ") + typed(value_.operands[i]);
     throw TypeError(text);
   }
 

@@ -33,36 +33,41 @@ int lastAxisOf(const Type& type) { return static_cast<int>(type.shape.size()) - 
 }  // namespace
 
 ValueId Scope::applyRecipe() {
+  enum class Trait : uint8_t { None, Checks, Nests };
   struct Recipe {
     ValueId (Scope::*make)();
     int weight;
-    bool nests = false;
+    Trait trait = Trait::None;
   };
   // clang-format off
   static constexpr auto kRecipes = std::to_array<Recipe>({
-      {&Scope::unaryMap, 7},      {&Scope::binaryMap, 14},     {&Scope::selection, 4},   {&Scope::conversion, 3},
-      {&Scope::reduction, 10},    {&Scope::product, 7},        {&Scope::slice, 6},       {&Scope::reshaping, 6},
-      {&Scope::pairing, 6},       {&Scope::transposition, 5},  {&Scope::rotation, 4},    {&Scope::gather, 5},
-      {&Scope::concatenation, 4}, {&Scope::topItems, 2},       {&Scope::guard, 2},       {&Scope::softmax, 3},
-      {&Scope::argmax, 2},        {&Scope::windows, 2},        {&Scope::finiteTest, 1},  {&Scope::specialFloats, 1},
-      {&Scope::once, 1, true},    {&Scope::each, 3, true},     {&Scope::repeat, 2, true},
-      {&Scope::stencil, 1, true}, {&Scope::packedLoop, 2, true},
+      {&Scope::unaryMap, 7},  {&Scope::binaryMap, 14},    {&Scope::selection, 4},     {&Scope::conversion, 3},
+      {&Scope::reduction, 10}, {&Scope::product, 7},      {&Scope::slice, 6},         {&Scope::reshaping, 6},
+      {&Scope::pairing, 6},   {&Scope::transposition, 5}, {&Scope::rotation, 4},      {&Scope::concatenation, 4},
+      {&Scope::topItems, 2},  {&Scope::softmax, 3},       {&Scope::argmax, 2},        {&Scope::windows, 2},
+      {&Scope::specialFloats, 1},
+      {&Scope::gather, 5, Trait::Checks}, {&Scope::division, 2, Trait::Checks},
+      {&Scope::guard, 2, Trait::Checks},  {&Scope::finiteTest, 1, Trait::Checks},
+      {&Scope::once, 1, Trait::Nests},    {&Scope::each, 3, Trait::Nests},       {&Scope::repeat, 2, Trait::Nests},
+      {&Scope::stencil, 1, Trait::Nests}, {&Scope::packedLoop, 2, Trait::Nests},
   });
   // clang-format on
   while (true) {
     const Recipe recipe = random_.among(kRecipes);
-    if (random_.percent(recipe.weight) && (!recipe.nests || depth_ < kMaxDepth))
-      return (this->*recipe.make)();
+    if (recipe.trait == Trait::Nests && depth_ == kMaxDepth) continue;
+    // A program that may fail is rich in checks, so that several compete to be the first.
+    const int64_t boost = recipe.trait == Trait::Checks && context_.mayFail ? 5 : 1;
+    if (random_.percent(boost * recipe.weight)) return (this->*recipe.make)();
   }
 }
 
 /// Within [0.5, 8.5].
 ValueId Scope::positive(ValueId id) { return mapNumber(Fn::Add, map(Fn::Abs, fit(id, 8)), 0.5); }
 
-/// A map or table of any function, with the operands brought within its domain.
-ValueId Scope::combine(Op op, ValueId a, ValueId b) {
+/// A map or table, of any function if none is given, with the operands brought within its domain.
+ValueId Scope::combine(Op op, ValueId a, ValueId b, std::optional<Fn> given) {
   const Scalar scalar = typeOf(a).scalar;
-  const Fn fn = chooseFunction(random_, 2, scalar);
+  const Fn fn = given ? *given : chooseFunction(random_, 2, scalar);
   if (fn == Fn::Div) b = positive(b);
   if (fn == Fn::Pow) {
     a = positive(a);
@@ -90,6 +95,12 @@ ValueId Scope::unaryMap() {
 ValueId Scope::binaryMap() {
   const ValueId a = pickAny(), b = operandOrSingle(typeOf(a));
   return random_.percent(50) ? combine(Op::Map, a, b) : combine(Op::Map, b, a);
+}
+
+ValueId Scope::division() {
+  const ValueId a = pick([](const Type& type) { return isInteger(type.scalar); }),
+                b = operandOrSingle(typeOf(a));
+  return combine(Op::Map, a, b, random_.among({Fn::Idiv, Fn::Mod}));
 }
 
 ValueId Scope::selection() {

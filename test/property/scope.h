@@ -4,7 +4,7 @@
 #pragma once
 
 #include <functional>
-#include <span>
+#include <optional>
 
 #include "builder.h"
 #include "generator.h"
@@ -59,10 +59,11 @@ class Scope : public Builder {
   // recipes.cpp
   ValueId applyRecipe();
   ValueId positive(ValueId id);
-  ValueId combine(Op op, ValueId a, ValueId b);
+  ValueId combine(Op op, ValueId a, ValueId b, std::optional<Fn> given = {});
   ValueId positions(const Shape& shape, int64_t length);
   ValueId unaryMap();
   ValueId binaryMap();
+  ValueId division();
   ValueId selection();
   ValueId conversion();
   ValueId reduction();

@@ -23,7 +23,7 @@ enum class Field : uint8_t {
   Count,        ///< `-2`: numbers
   Axis,         ///< `axis=2`, optional: axis
   Amounts,      ///< `1 -1`: numbers
-  Permutation,  ///< `[2 1]`, optional: numbers
+  Permutation,  ///< `2 1`, optional: numbers
   Mode,         ///< `repeat:8`: mode and numbers
   Operands,     ///< `%a %b`: operands
   Message,      ///< `"text"` or `xHEX`: message
