@@ -36,7 +36,7 @@ _JAX_CALLS = {"cnn": "conv2d"}
 # Of those, the ones that Inductor generates code for. It passes the others on to the same library.
 _COMPILED_TORCH_CALLS = ("conv2d", "fused_layer_norm")
 # How many steps of a loop a compiler sees at once.
-_UNROLLS = {"heat": (1, 2), "life": (1, 2), "mandelbrot": (8, 16)}
+_UNROLLS = {"heat": (1, 2), "life": (1, 2), "mandelbrot": (16, 32, 64)}
 _SPLIT_PRECISIONS = ("TF32_TF32_F32_X3", "BF16_BF16_F32_X6")
 # The jobs with f32 matrix products, those that take longest to compile first.
 _PRODUCTS = (
