@@ -1,0 +1,38 @@
+"""Configures lit. CMakeLists.txt passes the parameters; by hand, the defaults suit `./dev`'s build folder."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import lit.formats
+
+here = Path(__file__).resolve().parent
+build = Path(lit_config.params.get("build", here.parent.parent / "build")).resolve()
+llvm_tools = lit_config.params.get("llvm_tools", "/usr/lib/llvm-15/bin")
+
+config.name = "xirc"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".xir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(here)
+config.test_exec_root = str(build / "test" / "lit")
+
+config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os.environ["PATH"]])
+config.environment.update(
+    {name: os.environ[name] for name in ("HOME", "OCL_ICD_VENDORS") if name in os.environ}
+)
+
+# No kernel of an earlier run may stand in for a new one. PoCL keys its own cache on the source.
+cache = Path(config.test_exec_root, "cache")
+shutil.rmtree(cache / "xir", ignore_errors=True)
+config.environment["XIR_CACHE_DIR"] = str(cache / "xir")
+config.environment["POCL_CACHE_DIR"] = str(cache / "pocl")
+
+config.substitutions.append(("%root", str(here.parent.parent)))
+config.available_features.update(tool for tool in ("oclgrind", "ptxas") if shutil.which(tool))
+if lit_config.params.get("llvm", "1") == "1":
+    config.available_features.add("llvm")
+    if vendors := os.environ.get("XIR_SPIRV_VENDORS"):
+        config.available_features.add("spirv")
+        config.substitutions.append(("%spirv_env", f"env OCL_ICD_VENDORS={shlex.quote(vendors)}"))
