@@ -10,8 +10,7 @@ template class interp::Walker<interp::Plain>;
 
 std::vector<Array> interpret(const Program& program, std::span<const Array> inputs) {
   if (inputs.size() != program.inputs.size())
-    throw Error(
-        fmt::format("the program has {} inputs, but was given {}", program.inputs.size(), inputs.size()));
+    throw Error(fmt::format("the number of inputs must be {}, not {}", program.inputs.size(), inputs.size()));
   for (size_t i = 0; i < inputs.size(); ++i)
     if (const Value& input = program.values[program.inputs[i]]; input.type != inputs[i].type())
       throw Error(

@@ -171,7 +171,9 @@ class Parser {
     const OpInfo& info = infoOf(value.op);
     std::optional<int> axis;
     const auto acceptAxis = [&] {
-      if (info.axis != DefaultAxis::None && !axis && acceptKey("axis")) axis = readAxis();
+      if (lexer_.peek() == "axis" && info.axis == DefaultAxis::None)
+        throw SyntaxError(lexer_.peek(), fmt::format("{} takes no axis", info.name));
+      if (!axis && acceptKey("axis")) axis = readAxis();
     };
     for (Field field : info.fields) {
       acceptAxis();

@@ -60,6 +60,7 @@ class Checker {
   }
 
   void checkPredicates() const {
+    require(value_.predicates.size() <= kMaxNesting, "predicates nest more than {} deep", kMaxNesting);
     for (ValueId id : value_.predicates)
       if (!isSingleBool(program_.values[id].type))
         throw TypeError("predicated: the condition must be a single bool; " + typed(id));
@@ -205,7 +206,7 @@ class Checker {
   Type transpose() const {
     const Type& source = operand(0);
     const int rank = rankOf(source);
-    require(std::cmp_equal(value_.numbers.size(), rank), "the list has {} axes, not {}",
+    require(std::cmp_equal(value_.numbers.size(), rank), "the list's length is {}, but the rank is {}",
             value_.numbers.size(), rank);
     Type type{source.scalar, Shape(rank, -1)};
     for (int from = 0; from < rank; ++from) {

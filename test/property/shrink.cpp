@@ -22,8 +22,9 @@ int64_t weightOf(const Program& program) {
   return weight;
 }
 
-void makeConstant(Value& value, Array items) {
-  value = {.name = value.name, .type = value.type, .op = Op::Const, .items = std::move(items)};
+void makeConstant(Value& value, int item) {
+  const Array items = makeArray({value.type.scalar, {}}, [&](int64_t) { return item; });
+  value = {.name = value.name, .type = value.type, .op = Op::Const, .items = items};
 }
 
 void replaceUses(Program& program, ValueId from, ValueId to) {
@@ -36,10 +37,7 @@ void addValueEdits(const Program& program, std::vector<Edit>& edits) {
   for (auto id = static_cast<ValueId>(program.values.size()); id-- > 0;) {
     const Value& value = program.values[id];
     if (value.operands.empty()) continue;
-    for (int item : {0, 1})
-      edits.emplace_back([id, item](Program& p) {
-        makeConstant(p.values[id], makeArray({p.values[id].type.scalar, {}}, [&](int64_t) { return item; }));
-      });
+    for (int item : {0, 1}) edits.emplace_back([id, item](Program& p) { makeConstant(p.values[id], item); });
     for (ValueId operand : value.operands)
       if (program.values[operand].type == value.type)
         edits.emplace_back([id, operand](Program& p) { replaceUses(p, id, operand); });
@@ -59,13 +57,17 @@ void addValueEdits(const Program& program, std::vector<Edit>& edits) {
   }
 }
 
+/// Makes `id` the only output, and silences every later check.
+void endAt(Program& program, ValueId id) {
+  for (Value& later : std::span(program.values).subspan(id + 1))
+    if (!later.operands.empty()) makeConstant(later, 1);
+  program.outputs = {id};
+}
+
 /// Turns a computed value into an input that holds the same items, unless the run fails before it.
 void supplyAsInput(Case& c, ValueId id) {
   Program prefix = c.program;
-  for (Value& later : std::span(prefix.values).subspan(id + 1))
-    if (later.op != Op::Input)
-      makeConstant(later, makeArray({later.type.scalar, {}}, [](int64_t) { return 0; }));
-  prefix.outputs = {id};
+  endAt(prefix, id);
   Array items;
   try {
     items = interpret(prefix, c.inputs)[0];
@@ -84,7 +86,7 @@ std::vector<std::function<void(Case&)>> editsOf(const Program& program) {
   std::vector<ValueId> computed;
   for (ValueId id = 0; id < std::ssize(program.values); ++id)
     if (!program.values[id].operands.empty()) computed.push_back(id);
-  for (ValueId id : computed) edits.emplace_back([id](Case& c) { c.program.outputs = {id}; });
+  for (ValueId id : computed) edits.emplace_back([id](Case& c) { endAt(c.program, id); });
   for (int i = 0; i < std::ssize(program.outputs) && program.outputs.size() > 1; ++i)
     edits.emplace_back([i](Case& c) { c.program.outputs.erase(c.program.outputs.begin() + i); });
   for (auto id = computed.rbegin(); id != computed.rend(); ++id)
