@@ -6,7 +6,7 @@ option(XIR_BUILD_TESTS "Build the tests" ON)
 
 include(cmake/Common.cmake)
 
-foreach(folder runtime lib/ir lib/interp lib/interp/device lib/simplify lib/llvm lib/schedule lib/index lib/stage
+foreach(folder runtime lib/ir lib/interp lib/interp/device lib/simplify lib/llvm lib/schedule lib/index lib/scalar lib/stage
                lib/fuse lib/kernel lib/tile lib/plan lib/emit lib/driver tools/xirc tools/xirrun test/unit
                test/property test/lit)
   if(EXISTS ${CMAKE_SOURCE_DIR}/${folder}/CMakeLists.txt)

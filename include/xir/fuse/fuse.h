@@ -1,0 +1,60 @@
+// Fusion: which stages share a kernel, and which loops the host runs.
+#pragma once
+
+#include "xir/fuse/group.h"
+
+namespace xir {
+
+/// A loop whose items depend only on their neighbours, so that one launch can make several trips.
+struct Stencil {
+  Expr next = nullptr;  ///< An item of the next state, in terms of the state and of stages outside the loop.
+  /// For each read of the state, how far it lies from the item, along each axis.
+  std::vector<std::pair<Expr, std::vector<int64_t>>> neighbours;
+  std::vector<int64_t> radius;
+  int64_t steps = 1;                 ///< Trips in each launch.
+  std::vector<int64_t> block, team;  ///< Along each axis: the items of a lane, and the lanes of a work-group.
+
+  int64_t tile(size_t axis) const { return block[axis] * team[axis]; }
+  /// The items at each edge of a tile that are spoilt by the end of a launch, rounded up to keep rows
+  /// aligned.
+  int64_t halo(size_t axis) const { return roundUp(radius[axis] * steps, axis + 1 == radius.size() ? 4 : 1); }
+};
+
+/// One launch, or a loop of the host.
+struct Step {
+  Group group;
+  const Stage* result = nullptr;  ///< Of the loop.
+  std::vector<Step> body;
+  /// Takes the place of `body`.
+  std::optional<Stencil> stencil;
+};
+
+/// Cuts long reductions that have too few results to fill the device into partial results and their total.
+Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule);
+
+/// For explicit vectors: copies the operands of contractions into the order in which their tiles read them.
+Graph packOperands(StagePool& pool, const Graph& graph, const Device& device);
+
+std::vector<Step> fuse(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule);
+
+/// The stencil that the loop of `result` is, if it is one and the device gains by that. `body` holds its
+/// stages.
+std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::span<const Stage* const> body,
+                                   const Device& device, const KernelChoice& choice);
+
+/// Small arrays share a few buffers, and so cost a kernel no arguments of their own.
+inline bool fitsArena(const Stage& stage) {
+  return stage.bytes() <= 256 << 10 &&
+         (stage.kind == Stage::Kind::Compute || stage.kind == Stage::Kind::Constant ||
+          stage.kind == Stage::Kind::Result);
+}
+
+/// The lanes of an explicit vector of `type`, and the vectors across a contraction's register tile.
+inline int64_t simdLanes(const Device& device, Scalar type) {
+  return std::max<int64_t>(1, device.lanes * 4 / std::max(4, bytesOf(type)));
+}
+inline int64_t simdTileVectors(const Device& device) { return std::max<int64_t>(1, device.accumulators / 6); }
+
+std::string print(const std::vector<Step>& steps);
+
+}  // namespace xir

@@ -1,0 +1,84 @@
+// Builds kernel IR. A value that has been computed is reused, and a new one goes in the outermost block that
+// has its operands. So a row that is swept twice stays in registers, and invariants leave their loops,
+// unasked.
+#pragma once
+
+#include <unordered_set>
+
+#include "xir/kernel/kernel.h"
+
+namespace xir {
+
+class KernelBuilder {
+ public:
+  KernelBuilder(Kernel& kernel, IndexPool& indices);
+
+  Kernel& kernel() { return kernel_; }
+  Index groupId();
+  Index laneId();
+  Index hostCounter(int depth, int64_t trips);
+  /// `value`, which is in 0 .. extent - 1, as an index.
+  Index variable(Instr* value, int64_t extent);
+
+  Instr* literal(Number number);
+  Instr* truth(bool value) { return literal(Number::of(Scalar::Bool, value ? 1 : 0)); }
+  Instr* position(Scalar type, Index index);
+  Instr* negative(Index index);
+  Instr* apply(Operator op, std::vector<Instr*> args);
+  Instr* apply(Operator op, Scalar type, std::vector<Instr*> args);
+  /// Conjunction, where null is true.
+  Instr* both(Instr* a, Instr* b);
+  Instr* shuffle(Instr* value, int bits);
+  Instr* any(Instr* condition);
+  Instr* first(Instr* value);
+  Instr* settled(std::vector<Instr*> key);
+
+  Memory* declare(Memory memory);
+  /// A private variable that starts as `initial`.
+  Memory* declareVariable(std::string name, Instr* initial, bool varying = true);
+  Instr* load(Memory* memory, Index offset = 0);
+  void store(Memory* memory, Index offset, Instr* value, Instr* mask = nullptr);
+  void report(Instr* mask, std::vector<Instr*> key);
+  void barrier();
+  /// Runs `meanwhile` between the start of the product and its end. That must leave the sums alone.
+  void multiply(TileProduct product, std::vector<Instr*> left, Memory* right, Index offset,
+                const std::function<void()>& meanwhile);
+
+  /// A loop of one trip is just its body.
+  void loop(int64_t trips, const std::function<void(Index)>& body, bool mayBreak = false);
+  /// A loop whose trips pass `values` on. They are the last trip's when it ends.
+  void carry(int64_t trips, std::vector<Instr*>& values, const std::function<void(Index)>& body);
+  void breakIf(Instr* condition);
+  /// Nothing that `body` computes is moved out of it.
+  void when(Instr* condition, const std::function<void()>& body);
+
+  /// The blocks around the next instruction.
+  int depth() const { return int(blocks_.size()) - 1; }
+  /// Sets the guard of the instructions that follow, and gives the last one.
+  Instr* setGuard(Instr* guard) { return std::exchange(guard_, guard); }
+
+ private:
+  struct Identity {
+    size_t operator()(const Instr* instr) const;
+    bool operator()(const Instr* a, const Instr* b) const;
+  };
+  Instr* pure(Instr instr, int leastDepth = 0);
+  Instr* effect(Instr instr);
+  Instr* create(Instr instr);
+  Instr access(Instr::Kind kind, Memory* memory, Index offset);
+  /// Gives each quotient, remainder and bound in `index` an instruction.
+  Index affine(Index index);
+  void inside(Instr* owner, const std::function<void()>& body);
+
+  Kernel& kernel_;
+  IndexPool& indices_;
+  std::vector<Block*> blocks_;
+  int floor_ = 0;
+  Instr* guard_ = nullptr;
+  std::unordered_set<Instr*, Identity, Identity> known_;
+  /// A load is reused only while its memory's version stands.
+  std::vector<int64_t> versions_;
+  int64_t clock_ = 0, lastLoopEdge_ = 0;
+};
+
+}  // namespace xir

@@ -1,0 +1,46 @@
+#include "binaries.h"
+
+#include <atomic>
+#include <filesystem>
+#include <future>
+#include <thread>
+#include <utility>
+
+#include "xir/llvm/backend.h"
+
+namespace xir {
+
+void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
+  struct Job {
+    const std::string* source;
+    std::string* result;
+    std::string (*translate)(std::string_view);
+  };
+  std::vector<Job> jobs;
+  std::vector<std::string> replaced;
+  for (xirrt::Target& target : bundle.manifest.targets) {
+    const Device& device = *schedule.deviceNamed(target.name);
+    const bool ahead = device.matrix == MatrixUnit::WarpGroup;
+    if (device.ptx && !ahead) continue;
+    for (xirrt::Module& module : target.modules) {
+      std::string& file = ahead ? module.binary : module.spirv;
+      file = std::filesystem::path(module.source).replace_extension(ahead ? ".ptx" : ".spv").generic_string();
+      jobs.push_back(
+          {&bundle.files.at(module.source), &bundle.files[file], ahead ? backend::toPtx : backend::toSpirv});
+      if (ahead) replaced.push_back(std::exchange(module.source, {}));
+    }
+  }
+  std::atomic<size_t> next = 0;
+  std::vector<std::future<void>> workers(
+      std::min<size_t>(jobs.size(), std::max(1U, std::thread::hardware_concurrency())));
+  for (auto& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
+      for (size_t i = next++; i < jobs.size(); i = next++)
+        *jobs[i].result = jobs[i].translate(*jobs[i].source);
+    });
+  }
+  for (auto& worker : workers) worker.get();
+  for (const std::string& file : replaced) bundle.files.erase(file);
+}
+
+}  // namespace xir

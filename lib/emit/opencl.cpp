@@ -1,0 +1,390 @@
+// The statements of a kernel. For explicit vectors, a value that varies by lane has a vector type and one
+// that does not stays scalar; nothing else about the kernel changes.
+#include "xir/emit/opencl.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "spelling.h"
+
+namespace xir {
+namespace {
+
+using Kind = Instr::Kind;
+using Space = Memory::Space;
+
+/// A value that is used once is written where it is used, up to this length.
+constexpr size_t kLongestInline = 72;
+constexpr size_t kLongestName = 24;
+
+class KernelPrinter {
+ public:
+  KernelPrinter(const Kernel& kernel, Helpers helpers, std::string& text)
+      : kernel_(kernel),
+        helpers_(helpers),
+        device_(helpers.device()),
+        text_(text),
+        values_(kernel.instrs.size()) {
+    forEachInstr(kernel.body, [&](const Instr& instr) {
+      if (instr.kind == Kind::Multiply) productTypes_.insert(instr.product->sums->type);
+    });
+  }
+
+  void run() {
+    std::vector<std::string> parameters;
+    for (const Memory* memory : kernel_.parameters()) {
+      parameters.push_back(fmt::format("global {}{}* restrict {}", memory->written ? "" : "const ",
+                                       storedTypeName(memory->type), nameOf(*memory)));
+    }
+    if (kernel_.reports) parameters.emplace_back("volatile global uint* status");
+    for (const Instr* counter : kernel_.hostCounters())
+      parameters.push_back(fmt::format("long trip{}", counter->bound));
+    text_ += fmt::format("\n// {}\n__attribute__((reqd_work_group_size({}, 1, 1)))\nkernel void {}({}) {{\n",
+                         kernel_.comment, kernel_.simd ? 1 : kernel_.lanes, kernel_.name,
+                         fmt::join(parameters, ",\n    "));
+    ++indent_;
+    for (const Memory& memory : kernel_.memories) declare(memory);
+    for (const Scalar type : productTypes_) {
+      if (device_.matrix == MatrixUnit::Emulated)
+        line("local {} {}[{}];", typeName(type), exchangeName(type), 4 * kernel_.lanes);
+    }
+    print(kernel_.body);
+    text_ += "}\n";
+  }
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_.append(2 * indent_, ' ');
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+    text_ += '\n';
+  }
+  void lines(const std::string& block) {
+    for (size_t start = 0, end = 0; (end = block.find('\n', start)) != std::string::npos; start = end + 1) {
+      line("{}", std::string_view(block).substr(start, end - start));
+    }
+  }
+
+  // The suffixes keep a program's names apart from OpenCL's.
+  static std::string nameOf(const Memory& memory) {
+    return fmt::format("{}_m{}", memory.name.substr(0, kLongestName), memory.id);
+  }
+  std::string freshName(const Instr& instr) {
+    return fmt::format("{}{}v{}", instr.name.substr(0, kLongestName), instr.name.empty() ? "" : "_",
+                       nextName_++);
+  }
+
+  int widthOf(bool varying) const { return kernel_.simd && varying ? kernel_.lanes : 1; }
+  int widthOf(const Memory& memory) const {
+    return widthOf(memory.space == Space::Private && memory.varying);
+  }
+  Space spaceOf(const Memory& memory) const {
+    return kernel_.simd && memory.space == Space::Local ? Space::Private : memory.space;
+  }
+  std::string typeOf(const Instr& instr) const {
+    return instr.width > 1 ? storedTypeName(instr.type, instr.width)
+                           : typeName(instr.type, widthOf(instr.varying));
+  }
+
+  void declare(const Memory& memory) {
+    if (memory.space == Space::Global) return;
+    const std::string type =
+        widthOf(memory) > 1 ? typeName(memory.type, kernel_.lanes) : storedTypeName(memory.type);
+    if (spaceOf(memory) == Space::Local)
+      return line("local {} {}[{}] __attribute__((aligned({})));", type, nameOf(memory), memory.size,
+                  productTypes_.empty() ? 16 : 128);
+    line("{} {}{};", type, nameOf(memory), isVariable(memory) ? "" : fmt::format("[{}]", memory.size));
+  }
+  static bool isVariable(const Memory& memory) { return memory.space == Space::Private && memory.size == 1; }
+
+  /// `value` with `width` items.
+  std::string operand(const Instr* value, int width = 1) const {
+    const std::string text = value->kind == Kind::Literal ? spell(value->number) : values_[value->id];
+    if (width == widthOf(value->varying)) return text;
+    return fmt::format(fmt::runtime(value->type == Scalar::Bool ? "({})({} ? -1 : 0)" : "({})({})"),
+                       typeName(value->type, width), text);
+  }
+
+  const Instr* instrOf(const Term& term) const { return &kernel_.instrs[term.atom->variable.id]; }
+  static Scalar typeOf(Index index) { return isNarrow(index) ? Scalar::I32 : Scalar::I64; }
+
+  /// The terms of `index` that `wanted` picks, and its constant if `withConstant`, computed in `type`.
+  template <class Wanted>
+  std::string sum(Index index, Scalar type, bool withConstant, Wanted&& wanted) const {
+    std::string text;
+    const auto append = [&](int64_t sign, const std::string& part) {
+      text += (text.empty() ? (sign < 0 ? "-" : "") : (sign < 0 ? " - " : " + ")) + part;
+    };
+    const auto number = [&](int64_t value) { return spell(Number::of(type, std::abs(value))); };
+    for (const Term& term : index.terms()) {
+      const Instr* value = instrOf(term);
+      if (!wanted(value)) continue;
+      const std::string item = value->type == type
+                                   ? values_[value->id]
+                                   : converted(values_[value->id], type, widthOf(value->varying));
+      append(term.factor, std::abs(term.factor) == 1 ? item : item + " * " + number(term.factor));
+    }
+    const int64_t constant = withConstant ? index.constant() : 0;
+    if (constant != 0 || text.empty()) append(constant, number(constant));
+    return text;
+  }
+  std::string sum(Index index) const {
+    return sum(index, typeOf(index), true, [](const Instr*) { return true; });
+  }
+
+  std::string indexValue(const Instr& instr) const {
+    const int width = widthOf(instr.varying);
+    const Scalar type = isNarrow(instr.index) && instr.bound < INT32_MAX ? Scalar::I32 : Scalar::I64;
+    std::string text = sum(instr.index, type, true, [](const Instr*) { return true; });
+    if (instr.kind == Kind::Negative) {
+      text = fmt::format("({} < {})", sum(instr.index, type, false, [](const Instr*) { return true; }),
+                         spell(Number::of(type, -instr.index.constant())));
+      return width > 1 && type == Scalar::I64 ? converted(text, Scalar::I32, width) : text;
+    }
+    if (instr.kind == Kind::Position)
+      return type == instr.type ? "(" + text + ")" : converted(text, instr.type, width);
+    text = fmt::format("as_u{}({})", typeName(type, width), text);
+    const auto bound = [&](int64_t value) {
+      return fmt::format("{}U{}", value, type == Scalar::I64 ? "L" : "");
+    };
+    const bool wrapsOnce =
+        instr.index.greatest() < 2 * instr.bound && instr.bound != powerOfTwoBelow(instr.bound);
+    if (instr.kind == Kind::Within) {
+      text = fmt::format("min({}, {})", text, bound(instr.bound - 1));
+    } else if (instr.kind == Kind::Remainder && wrapsOnce) {
+      text = fmt::format("min({0}, {0} - {1})", text, bound(instr.bound));
+    } else {
+      text = fmt::format("{} {} {}", text, instr.kind == Kind::Quotient ? '/' : '%', bound(instr.bound));
+    }
+    return converted(text, instr.type, width);
+  }
+
+  /// An access whose lanes have different addresses, as a pointer that they share and an offset for each.
+  struct Spread {
+    std::string base, offsets, item;
+    Scalar type;
+    bool consecutive;
+  };
+
+  Spread spreadOf(const Instr& instr) const {
+    const Memory& memory = *instr.memory;
+    const Scalar type = typeOf(instr.index);
+    const auto varies = [](const Instr* value) { return value->varying; };
+    const auto varyingTerms =
+        std::ranges::count_if(instr.index.terms(), [&](const Term& term) { return instrOf(term)->varying; });
+    const bool byLane = std::ranges::any_of(instr.index.terms(), [&](const Term& term) {
+      return instrOf(term)->kind == Kind::LaneId && term.factor == 1;
+    });
+    Spread spread{fmt::format("{} + ({})", nameOf(memory), sum(instr.index, type, true, std::not_fn(varies))),
+                  varyingTerms ? sum(instr.index, type, false, varies)
+                               : fmt::format("({})(0)", typeName(type, kernel_.lanes)),
+                  storedTypeName(memory.type), type, varyingTerms == 1 && byLane};
+    if (widthOf(memory) == 1) return spread;
+    // Each lane picks its own item out of an array of vectors.
+    spread.item = typeName(memory.type == Scalar::Bool ? Scalar::I32 : memory.type);
+    spread.base = fmt::format("(private {}*)({})", spread.item, spread.base);
+    spread.offsets = fmt::format("({}) * {} + {}", spread.offsets, kernel_.lanes, laneNumbers(type));
+    spread.consecutive = false;
+    return spread;
+  }
+
+  std::string laneNumbers(Scalar type) const {
+    std::vector<int> numbers(kernel_.lanes);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return fmt::format("({})({})", typeName(type, kernel_.lanes), fmt::join(numbers, ", "));
+  }
+
+  bool addressVaries(const Instr& instr) const {
+    return std::ranges::any_of(instr.index.terms(),
+                               [&](const Term& term) { return widthOf(instrOf(term)->varying) > 1; });
+  }
+
+  /// The items of an access that is one lvalue.
+  std::string place(const Instr& instr) const {
+    const Memory& memory = *instr.memory;
+    if (isVariable(memory)) return nameOf(memory);
+    if (instr.width == 1) return fmt::format("{}[{}]", nameOf(memory), sum(instr.index));
+    return fmt::format("*({} {}{}*)({} + ({}))", spaceName(memory.space),
+                       instr.kind == Kind::Load ? "const " : "", storedTypeName(memory.type, instr.width),
+                       nameOf(memory), sum(instr.index));
+  }
+
+  std::string load(const Instr& instr) {
+    if (!addressVaries(instr)) return place(instr);
+    const Spread spread = spreadOf(instr);
+    const int lanes = kernel_.lanes;
+    const std::string items = spread.consecutive
+                                  ? fmt::format("vload{}(0, {})", lanes, spread.base)
+                                  : fmt::format("{}({}, {})",
+                                                helpers_.gather(spaceOf(*instr.memory), spread.item,
+                                                                spread.type, lanes, instr.contiguous),
+                                                spread.base, spread.offsets);
+    return instr.type == Scalar::Bool ? fmt::format("({} != 0)", converted(items, Scalar::I32, lanes))
+                                      : items;
+  }
+
+  void store(const Instr& instr) {
+    const Memory& memory = *instr.memory;
+    const bool maskVaries = instr.mask && widthOf(instr.mask->varying) > 1;
+    const std::string condition =
+        instr.mask && !maskVaries ? fmt::format("if ({}) ", operand(instr.mask)) : "";
+    if (!addressVaries(instr) && !maskVaries && widthOf(instr.args[0]->varying) <= widthOf(memory)) {
+      std::vector<std::string> items;
+      for (const Instr* arg : instr.args) items.push_back(operand(arg, widthOf(memory)));
+      if (instr.width == 1) return line("{}{} = {};", condition, place(instr), items[0]);
+      return line("{}{} = ({})({});", condition, place(instr), storedTypeName(memory.type, instr.width),
+                  fmt::join(items, ", "));
+    }
+    const Spread spread = spreadOf(instr);
+    const int lanes = kernel_.lanes;
+    std::string items = operand(instr.args[0], lanes);
+    if (memory.type == Scalar::Bool) items = fmt::format("convert_uchar{}({} & 1)", lanes, items);
+    if (spread.consecutive && !maskVaries)
+      return line("{}vstore{}({}, 0, {});", condition, lanes, items, spread.base);
+    line("{}{}({}, {}, {}, {});", condition,
+         helpers_.scatter(spaceOf(memory), spread.item, spread.type, lanes), spread.base, spread.offsets,
+         items, maskVaries ? operand(instr.mask, lanes) : fmt::format("(int{})(-1)", lanes));
+  }
+
+  std::vector<std::string> operands(const Instr& instr, int width) const {
+    std::vector<std::string> texts;
+    for (const Instr* arg : instr.args) {
+      const bool staysScalar =
+          instr.kind == Kind::Apply && instr.op == Operator::Select && texts.empty() && !arg->varying;
+      texts.push_back(operand(arg, staysScalar ? 1 : width));
+    }
+    return texts;
+  }
+
+  std::string acrossLanes(const Instr& instr) {
+    const Instr* value = instr.args[0];
+    const int width = widthOf(value->varying);
+    const std::string text = operand(value, width);
+    if (instr.kind == Kind::Shuffle && !kernel_.simd)
+      return fmt::format("{}({}, {})", helpers_.shuffle(instr.type, false), text, instr.bound);
+    if (width == 1) return text;
+    if (instr.kind == Kind::Any) return fmt::format("any({})", text);
+    if (instr.kind == Kind::First) return fmt::format("({}).s0", text);
+    std::string swizzle = "(" + text + ").s";
+    for (int lane = 0; lane < width; ++lane) swizzle += fmt::format("{:x}", lane ^ instr.bound);
+    return swizzle;
+  }
+
+  std::string expression(const Instr& instr) {
+    const int width = widthOf(instr.varying);
+    switch (instr.kind) {
+      case Kind::GroupId: return "get_group_id(0)";
+      case Kind::LaneId: return kernel_.simd ? laneNumbers(Scalar::I32) : "get_local_id(0)";
+      case Kind::HostCounter: return fmt::format("trip{}", instr.bound);
+      case Kind::Apply: return helpers_.apply(instr, operands(instr, width), width);
+      case Kind::Component:
+        return fmt::format(fmt::runtime(instr.type == Scalar::Bool ? "({}.s{} != 0)" : "{}.s{}"),
+                           values_[instr.args[0]->id], instr.bound);
+      case Kind::Load: return load(instr);
+      case Kind::Shuffle:
+      case Kind::Any:
+      case Kind::First: return acrossLanes(instr);
+      case Kind::Settled:
+        return fmt::format("{}(status, {})", helpers_.settled(instr.args.size()),
+                           fmt::join(operands(instr, 1), ", "));
+      default: return indexValue(instr);
+    }
+  }
+
+  void define(const Instr& instr) {
+    std::string text = expression(instr);
+    if (instr.escapes) return line("{} = {};", values_[instr.id], text);
+    const bool movable = instr.kind == Kind::Apply || instr.kind == Kind::Position ||
+                         instr.kind == Kind::Negative || instr.kind == Kind::Any;
+    if (instr.kind == Kind::Component ||
+        (movable && instr.uses == 1 && instr.name.empty() && text.size() <= kLongestInline)) {
+      values_[instr.id] = std::move(text);
+      return;
+    }
+    values_[instr.id] = freshName(instr);
+    line("const {} {} = {};", typeOf(instr), values_[instr.id], text);
+  }
+
+  void report(const Instr& instr) {
+    const bool varies = instr.mask->varying || std::ranges::any_of(instr.args, &Instr::varying);
+    const int width = widthOf(varies);
+    const std::string mask = operand(instr.mask, width), function = helpers_.report(instr.args.size(), width);
+    if (width == 1)
+      return line("if ({}) {}(status, {});", mask, function, fmt::join(operands(instr, 1), ", "));
+    line("if (any({0})) {1}(status, {0}, {2});", mask, function, fmt::join(operands(instr, width), ", "));
+  }
+
+  void nested(const Instr& instr) {
+    ++indent_;
+    print(instr.body);
+    --indent_;
+    line("}}");
+  }
+
+  void print(const Block& block) {
+    for (const Instr* instr : block) instr->hasEffect() ? statement(*instr) : define(*instr);
+  }
+
+  void statement(const Instr& instr) {
+    switch (instr.kind) {
+      case Kind::Store: return store(instr);
+      case Kind::Report: return report(instr);
+      case Kind::Barrier:
+        // A warp group's products read local memory by another path than the one that wrote it.
+        if (productTypes_.contains(Scalar::F32) && device_.matrix == MatrixUnit::WarpGroup)
+          line(R"(__asm__ volatile("fence.proxy.async.shared::cta;" : : : "memory");)");
+        if (!kernel_.simd) line("barrier(CLK_LOCAL_MEM_FENCE);");
+        return;
+      case Kind::Multiply:
+        return lines(spellMultiply(helpers_, *instr.product,
+                                   {operands(instr, 1), nameOf(*instr.memory), "(" + sum(instr.index) + ")",
+                                    nameOf(*instr.product->sums)}));
+      case Kind::Await: return lines(spellAwait(device_, *instr.product, nameOf(*instr.product->sums)));
+      case Kind::Loop:
+        values_[instr.id] = fmt::format("i{}", nextName_++);
+        line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", typeName(instr.type), values_[instr.id],
+             spell(Number::of(instr.type, instr.bound)));
+        return nested(instr);
+      case Kind::If:
+        for (const Instr* inner : instr.body) {
+          if (inner->escapes) line("{} {} = 0;", typeOf(*inner), values_[inner->id] = freshName(*inner));
+        }
+        line("if ({}) {{", operand(instr.args[0]));
+        return nested(instr);
+      default: return line("if ({}) break;", operand(instr.args[0]));
+    }
+  }
+
+  const Kernel& kernel_;
+  Helpers helpers_;
+  const Device& device_;
+  std::string& text_;
+  std::vector<std::string> values_;
+  std::set<Scalar> productTypes_;
+  size_t indent_ = 0;
+  int nextName_ = 0;
+};
+
+}  // namespace
+
+void OpenClModule::add(const Kernel& kernel) {
+  forEachInstr(kernel.body, [&](const Instr& instr) {
+    usesDouble_ |= instr.type == Scalar::F64 || std::ranges::count(instr.args, Scalar::F64, &Instr::type) > 0;
+  });
+  usesDouble_ |= std::ranges::count(kernel.memories, Scalar::F64, &Memory::type) > 0;
+  KernelPrinter(kernel, {*device_, helpers_}, kernels_).run();
+}
+
+std::string OpenClModule::text() const {
+  std::string text =
+      fmt::format("// Made by xirc for the target {}.\n#pragma OPENCL FP_CONTRACT OFF\n", device_->name);
+  if (usesDouble_) text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+  // A helper's name begins with that of any helper that it calls, so it sorts after it.
+  for (const auto& [name, definition] : helpers_) text += "\n" + definition;
+  return text + kernels_;
+}
+
+}  // namespace xir

@@ -1,0 +1,135 @@
+// The three spellings of a tile product: by a warp group, by a warp, and plainly. `TileProduct` gives the
+// layout.
+#include <fmt/format.h>
+
+#include "spelling.h"
+
+namespace xir {
+namespace {
+
+bool usesWarpGroup(const Device& device, const TileProduct& product) {
+  return device.matrix == MatrixUnit::WarpGroup && !product.plain && product.sums->type == Scalar::F32;
+}
+
+std::string sumOperands(const TileProduct& product, const std::string& sums, char access) {
+  std::vector<std::string> operands;
+  for (int64_t i = 0; i < product.sums->size; ++i)
+    operands.push_back(fmt::format("\"{}f\"({}[{}])", access, sums, i));
+  return fmt::to_string(fmt::join(operands, ", "));
+}
+
+/// One statement holds the whole product, so that nothing can be scheduled between its instructions.
+std::string byWarpGroup(const TileProduct& product, const ProductText& text) {
+  const int64_t sums = product.sums->size;
+  const auto registers = [](int64_t first, int64_t count) {
+    std::vector<std::string> names;
+    for (int64_t i = first; i < first + count; ++i) names.push_back(fmt::format("%{}", i));
+    return fmt::format("{{{}}}", fmt::join(names, ", "));
+  };
+  std::string lines = "__asm__ volatile(\"{ .reg .b64 tile; wgmma.fence.sync.aligned;\\n\"\n";
+  for (size_t term = 0; term < product.offsets.size(); ++term) {
+    lines += fmt::format(
+        "  \"add.s64 tile, %{}, {}; wgmma.mma_async.sync.aligned.m64n{}k8.f32.tf32.tf32 {}, {}, tile, {:d}, "
+        "1, 1;\\n\"\n",
+        sums + int64_t(text.left.size()), product.offsets[term] / 4, product.columns, registers(0, sums),
+        registers(sums + 4 * int64_t(term), 4), term > 0 || product.accumulates);
+  }
+  std::string left;
+  for (const std::string& item : text.left) left += fmt::format("\"r\"(as_uint({})), ", item);
+  // In units of 16 bytes: the address, the step to the next four terms, and the step to the next eight
+  // columns.
+  const int64_t strides = product.columns << 16 | int64_t(8) << 32;
+  return lines + fmt::format(
+                     "  \"wgmma.commit_group.sync.aligned; }}\"\n  : {}\n  : {}\"l\"({}UL | "
+                     "(uint)(size_t)({} + {}) >> 4)\n  : \"memory\");\n",
+                     sumOperands(product, text.sums, product.accumulates ? '+' : '='), left, strides,
+                     text.right, text.offset);
+}
+
+std::string byWarp(Helpers& helpers, const TileProduct& product, const ProductText& text) {
+  const std::string type = typeName(product.sums->type);
+  std::string lines = fmt::format(
+      "#pragma unroll\nfor (int t = 0; t < {}; ++t) {{\n  local const {}* right = {} + {} + t * 32 + "
+      "get_local_id(0) % 32;\n",
+      product.columns / 8, type, text.right, text.offset);
+  lines +=
+      product.accumulates
+          ? fmt::format("  {0}4 c = ({0}4)({1}[4 * t], {1}[4 * t + 1], {1}[4 * t + 2], {1}[4 * t + 3]);\n",
+                        type, text.sums)
+          : fmt::format("  {}4 c = 0;\n", type);
+  for (size_t term = 0; term < product.offsets.size(); ++term) {
+    lines += fmt::format("  c = {}(c, {}, right[{}], right[{}]);\n", helpers.mma(product.sums->type),
+                         fmt::join(std::span(text.left).subspan(4 * term, 4), ", "), product.offsets[term],
+                         product.offsets[term] + 4 * product.columns);
+  }
+  return lines + fmt::format(
+                     "  {0}[4 * t] = c.s0, {0}[4 * t + 1] = c.s1, {0}[4 * t + 2] = c.s2, {0}[4 * t + 3] = "
+                     "c.s3;\n}}\n",
+                     text.sums);
+}
+
+std::string plainly(Helpers& helpers, const TileProduct& product, const ProductText& text) {
+  const Scalar type = product.sums->type;
+  const bool shuffles = helpers.device().ptx;
+  // An emulated unit drops the bits that tf32 lacks, as the real one does.
+  const auto seen = [&](const std::string& item) {
+    return product.plain || type != Scalar::F32 ? item : fmt::format("as_float(as_int({}) & -0x2000)", item);
+  };
+  const auto left = [&](int half) {
+    return seen(shuffles ? fmt::format("{}(left[term * 4 + k / 4 * 2 + {}], k % 4)",
+                                       helpers.shuffle(type, true), half)
+                         : fmt::format("{}[(get_local_id(0) / 4 * 4 + k % 4) * 4 + k / 4 * 2 + {}]",
+                                       exchangeName(type), half));
+  };
+  const std::string clear = fmt::format("  #pragma unroll\n  for (int i = 0; i < {}; ++i) {}[i] = -0.0f;\n",
+                                        product.sums->size, text.sums);
+  const std::string exchange = fmt::format(
+      "    barrier(CLK_LOCAL_MEM_FENCE);\n    for (int i = 0; i < 4; ++i) {}[get_local_id(0) * 4 + i] = "
+      "left[term * 4 + i];\n"
+      "    barrier(CLK_LOCAL_MEM_FENCE);\n",
+      exchangeName(type));
+  return fmt::format(
+      R"({{
+  const {type} left[] = {{{left}}};
+  const int offsets[] = {{{offsets}}};
+{clear}  #pragma unroll 1
+  for (int term = 0; term < {terms}; ++term) {{
+{exchange}    #pragma unroll 1
+    for (int k = 0; k < 8; ++k) {{
+      const {type} upper = {upper}, lower = {lower};
+      local const {type}* right = {right} + {offset} + offsets[term] + k / 4 * {pitch} + k % 4 + get_local_id(0) % 4 * 8;
+      #pragma unroll
+      for (int i = 0; i < {count}; ++i) {{
+        const {type} item = {item};
+        {sums}[i / 2 * 4 + i % 2] = fma(upper, item, {sums}[i / 2 * 4 + i % 2]);
+        {sums}[i / 2 * 4 + i % 2 + 2] = fma(lower, item, {sums}[i / 2 * 4 + i % 2 + 2]);
+      }}
+    }}
+  }}
+}}
+)",
+      fmt::arg("type", typeName(type)), fmt::arg("left", fmt::to_string(fmt::join(text.left, ", "))),
+      fmt::arg("offsets", fmt::to_string(fmt::join(product.offsets, ", "))),
+      fmt::arg("clear", product.accumulates ? "" : clear), fmt::arg("terms", product.offsets.size()),
+      fmt::arg("exchange", shuffles ? "" : exchange), fmt::arg("upper", left(0)), fmt::arg("lower", left(1)),
+      fmt::arg("right", text.right), fmt::arg("offset", text.offset), fmt::arg("pitch", 4 * product.columns),
+      fmt::arg("count", product.columns / 4), fmt::arg("item", seen("right[i / 2 * 32 + i % 2 * 4]")),
+      fmt::arg("sums", text.sums));
+}
+
+}  // namespace
+
+std::string spellMultiply(Helpers& helpers, const TileProduct& product, const ProductText& text) {
+  if (product.plain || helpers.device().matrix == MatrixUnit::Emulated)
+    return plainly(helpers, product, text);
+  return usesWarpGroup(helpers.device(), product) ? byWarpGroup(product, text)
+                                                  : byWarp(helpers, product, text);
+}
+
+std::string spellAwait(const Device& device, const TileProduct& product, const std::string& sums) {
+  if (!usesWarpGroup(device, product)) return {};
+  return fmt::format("__asm__ volatile(\"wgmma.wait_group.sync.aligned 0;\"\n  : {}\n  :\n  : \"memory\");\n",
+                     sumOperands(product, sums, '+'));
+}
+
+}  // namespace xir

@@ -1,0 +1,280 @@
+#include "spelling.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+
+namespace xir {
+namespace {
+
+std::string widened(std::string_view name, int width) {
+  return width > 1 ? fmt::format("{}{}", name, width) : std::string(name);
+}
+
+std::string_view infixOf(Operator op, bool masks) {
+  using enum Operator;
+  switch (op) {
+    case Add: return "+";
+    case Sub: return "-";
+    case Mul: return "*";
+    case Div:
+    case LooseDiv:
+    case Quotient: return "/";
+    case Eq: return "==";
+    case Ne: return "!=";
+    case Lt: return "<";
+    case Le: return "<=";
+    case Gt: return ">";
+    case Ge: return ">=";
+    case And: return masks ? "&" : "&&";
+    case Or: return masks ? "|" : "||";
+    case BitAnd: return "&";
+    default: return {};
+  }
+}
+
+std::string_view functionOf(Operator op, Scalar type) {
+  using enum Operator;
+  switch (op) {
+    case Min: return isFloat(type) ? "fmin" : "min";
+    case Max: return isFloat(type) ? "fmax" : "max";
+    case Abs: return "fabs";
+    case LooseSqrt: return "sqrt";
+    case NormalRsqrt: return "rsqrt";
+    default: return nameOf(op);
+  }
+}
+
+/// Calls `item` with 0 .. count - 1, and joins what it gives.
+template <class Item>
+std::string listOf(size_t count, std::string_view separator, Item&& item) {
+  std::string text;
+  for (size_t i = 0; i < count; ++i) text += (i ? std::string(separator) : "") + item(i);
+  return text;
+}
+
+std::string numbered(size_t count, std::string_view pattern, std::string_view separator = ", ") {
+  return listOf(count, separator, [&](size_t i) { return fmt::format(fmt::runtime(pattern), i); });
+}
+
+}  // namespace
+
+std::string typeName(Scalar type, int width) {
+  static constexpr std::array kNames = {"bool", "int", "long", "float", "double"};
+  return widened(type == Scalar::Bool && width > 1 ? "int" : kNames[size_t(type)], width);
+}
+
+std::string storedTypeName(Scalar type, int width) {
+  return type == Scalar::Bool ? widened("uchar", width) : typeName(type, width);
+}
+
+std::string_view spaceName(Memory::Space space) {
+  static constexpr std::array kNames = {"global", "local", "private"};
+  return kNames[size_t(space)];
+}
+
+std::string spell(const Number& number) {
+  std::string text = number.str();
+  if (isFloat(number.type) && !std::isfinite(number.real)) {
+    text = std::isnan(number.real) ? "NAN" : number.real < 0 ? "-INFINITY" : "INFINITY";
+    if (number.type == Scalar::F64) return "(double)" + text;
+  } else if (isInteger(number.type) && number == Number::lowest(number.type)) {
+    return number.type == Scalar::I32 ? "INT_MIN" : "LONG_MIN";
+  } else {
+    text += number.type == Scalar::F32 ? "f" : number.type == Scalar::I64 ? "L" : "";
+  }
+  return text[0] == '-' ? "(" + text + ")" : text;
+}
+
+std::string converted(const std::string& x, Scalar type, int width) {
+  return fmt::format(fmt::runtime(width > 1 ? "convert_{}({})" : "({})({})"), typeName(type, width), x);
+}
+
+std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, int width) {
+  using enum Operator;
+  const Scalar from = instr.args.back()->type;
+  const std::string type = typeName(instr.type, width);
+  const bool wide = width > 1 && bytesOf(from) == 8;
+  if (device_.ptx && from == Scalar::F32) {
+    if (instr.op == LooseDiv) return fmt::format("{}({}, {})", approximate("div", "div.full", 2), x[0], x[1]);
+    if (instr.op == LooseSqrt) return fmt::format("{}({})", approximate("sqrt", "sqrt.approx", 1), x[0]);
+    if (instr.op == NormalRsqrt)
+      return fmt::format("{}({})", approximate("rsqrt", "rsqrt.approx.ftz", 1), x[0]);
+  }
+  if (const std::string_view infix = infixOf(instr.op, width > 1); !infix.empty()) {
+    // Signed overflow is undefined, and XIR's integers wrap.
+    if (isInteger(from) && (instr.op == Add || instr.op == Sub || instr.op == Mul)) {
+      return fmt::format("as_{0}(as_u{0}({1}) {2} as_u{0}({3}))", type, x[0], infix, x[1]);
+    }
+    const std::string text = fmt::format("({} {} {})", x[0], infix, x[1]);
+    return wide && instr.type == Scalar::Bool ? "convert_" + type + text : text;
+  }
+  switch (instr.op) {
+    case Neg: return fmt::format("(-{})", x[0]);
+    case Not: return fmt::format("({}{})", width > 1 ? "~" : "!", x[0]);
+    case Convert: return converted(x[0], instr.type, width);
+    case Bits: return fmt::format("as_{}({})", type, x[0]);
+    case Select:
+      if (width == 1 || !instr.args[0]->varying) return fmt::format("({} ? {} : {})", x[0], x[1], x[2]);
+      return fmt::format("select({}, {}, {})", x[2], x[1], wide ? converted(x[0], Scalar::I64, width) : x[0]);
+    case Offset: {
+      const std::string position =
+          instr.args[0]->type == Scalar::I64 ? x[0] : converted(x[0], Scalar::I64, width);
+      return converted(fmt::format("min(as_u{}({}) - 1, {}UL)", typeName(Scalar::I64, width), position,
+                                   instr.args[1]->number.whole - 1),
+                       instr.type, width);
+    }
+    default: return fmt::format("{}({})", functionOf(instr.op, from), fmt::join(x, ", "));
+  }
+}
+
+std::string Helpers::define(std::string name, std::string_view definition) {
+  definitions_.try_emplace(name, definition);
+  return name;
+}
+
+std::string Helpers::approximate(std::string_view name, std::string_view instruction, int operands) {
+  const std::string full = fmt::format("xir_loose_{}", name);
+  return define(
+      full, fmt::format(
+                "float {}({}) {{\n  float y;\n  __asm__(\"{}.f32 {};\" : \"=f\"(y) : {});\n  return y;\n}}\n",
+                full, numbered(operands, "float x{}"), instruction, numbered(operands + 1, "%{}"),
+                numbered(operands, "\"f\"(x{})")));
+}
+
+// The protocol is that of `xirrt::Site`: status[0] is the least next word, and status[1] counts the known
+// ones.
+std::string Helpers::report(size_t numbers, int lanes) {
+  const std::string name = fmt::format("xir_report{}", numbers);
+  if (lanes > 1) {
+    const std::string each = listOf(lanes, "", [&](size_t lane) {
+      return fmt::format("  if (mask.s{0:x}) {1}(status, {2});\n", lane, report(numbers, 1),
+                         listOf(numbers, ", ", [&](size_t i) { return fmt::format("k{}.s{:x}", i, lane); }));
+    });
+    const std::string all = fmt::format("{}_x{}", name, lanes);
+    return define(
+        all, fmt::format(
+                 "__attribute__((noinline)) void {}(volatile global uint* status, int{} mask, {}) {{\n{}}}\n",
+                 all, lanes, numbered(numbers, typeName(Scalar::I64, lanes) + " k{}"), each));
+  }
+  return define(name, fmt::format(R"(__attribute__((noinline)) void {0}(volatile global uint* status, {1}) {{
+  const uint words[] = {{{2}}};
+  const uint known = status[1];
+  if (known >= {3}) return;
+  for (uint i = 0; i < known; ++i) {{
+    if (words[i] != status[2 + i]) return;
+  }}
+  atomic_min(status, words[known]);
+}}
+)",
+                                  name, numbered(numbers, "long k{}"),
+                                  numbered(numbers, "(uint)(k{0} >> 32), (uint)k{0}"), 2 * numbers));
+}
+
+std::string Helpers::settled(size_t numbers) {
+  const std::string name = fmt::format("xir_settled{}", numbers);
+  return define(name, fmt::format(R"(__attribute__((noinline)) bool {0}(volatile global uint* status, {1}) {{
+  const uint words[] = {{{2}}};
+  const uint known = status[1];
+  for (uint i = 0; i < known && i < {3}; ++i) {{
+    if (words[i] != status[2 + i]) return words[i] > status[2 + i];
+  }}
+  const uint least = atomic_or(status, 0);
+  return known < {3} && least != UINT_MAX && words[known] >= least;
+}}
+)",
+                                  name, numbered(numbers, "long k{}"),
+                                  numbered(numbers, "(uint)(k{0} >> 32), (uint)k{0}"), 2 * numbers));
+}
+
+namespace {
+
+std::string isRun(Scalar offset, int lanes) {
+  return fmt::format("all(at == at.s0 + ({})({}))", typeName(offset, lanes), numbered(lanes, "{}"));
+}
+
+}  // namespace
+
+std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar offset, int lanes,
+                            bool contiguous) {
+  const std::string name = fmt::format("xir_{}_{}_{}{}_{}", contiguous ? "load" : "gather", spaceName(space),
+                                       item, lanes, typeName(offset));
+  const std::string run =
+      contiguous ? fmt::format("  if ({}) return vload{}(0, base + at.s0);\n", isRun(offset, lanes), lanes)
+                 : "";
+  return define(name, fmt::format("__attribute__((always_inline)) {0}{1} {2}({3} const {0}* base, {4} at) "
+                                  "{{\n{5}  return ({0}{1})({6});\n}}\n",
+                                  item, lanes, name, spaceName(space), typeName(offset, lanes), run,
+                                  numbered(lanes, "base[at.s{:x}]")));
+}
+
+std::string Helpers::scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes) {
+  const std::string name =
+      fmt::format("xir_store_{}_{}{}_{}", spaceName(space), item, lanes, typeName(offset));
+  return define(
+      name,
+      fmt::format(
+          R"(__attribute__((always_inline)) void {0}({1} {2}* base, {3} at, {2}{4} values, int{4} mask) {{
+  if (all(mask) && {5}) {{
+    vstore{4}(values, 0, base + at.s0);
+    return;
+  }}
+  for (int i = 0; i < {4}; ++i) {{
+    if (((int*)&mask)[i]) base[(({6}*)&at)[i]] = (({2}*)&values)[i];
+  }}
+}}
+)",
+          name, spaceName(space), item, typeName(offset, lanes), lanes, isRun(offset, lanes),
+          typeName(offset)));
+}
+
+std::string Helpers::shuffle(Scalar type, bool withinQuad) {
+  const std::string word = withinQuad ? "xir_from_quad" : "xir_shuffle";
+  define(word, fmt::format("uint {}(uint x, int lane) {{\n  uint y;\n  __asm__ volatile(\"shfl.sync.{}, "
+                           "-1;\" : \"=r\"(y) : \"r\"(x), \"r\"(lane));\n  return y;\n}}\n",
+                           word, withinQuad ? "idx.b32 %0, %1, %2, 0x1c1f" : "bfly.b32 %0, %1, %2, 0x1f"));
+  const std::string_view body = type == Scalar::Bool ? "{1}(x, lane) != 0"
+                                : bytesOf(type) == 4
+                                    ? "as_{0}({1}(as_uint(x), lane))"
+                                    : "as_{0}((uint2)({1}(as_uint2(x).x, lane), {1}(as_uint2(x).y, lane)))";
+  const std::string name = word + "_" + typeName(type);
+  return define(name, fmt::format("{0} {1}({0} x, int lane) {{ return {2}; }}\n", typeName(type), name,
+                                  fmt::format(fmt::runtime(body), typeName(type), word)));
+}
+
+std::string Helpers::mma(Scalar type) {
+  const std::string item = typeName(type);
+  const char sum = type == Scalar::F32 ? 'f' : 'd';
+  std::string body;
+  if (type == Scalar::F64 && device_.matrix == MatrixUnit::Warp) {
+    for (const int i : {0, 1, 2, 3}) {
+      body += fmt::format(
+          "  __asm__ volatile(\"mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {{%0, %1}}, {{%2}}, {{%3}}, "
+          "{{%0, %1}};\"\n"
+          "                   : \"+d\"(c{}), \"+d\"(c{}) : \"d\"(a{}), \"d\"(b{}));\n",
+          i % 2 * 2, i % 2 * 2 + 1, i, i / 2);
+    }
+  } else {
+    const auto factors = [&](size_t count, char side) {
+      return listOf(count, ", ", [&](size_t i) {
+        return fmt::format(fmt::runtime(type == Scalar::F32 ? "\"r\"(as_uint({}{}))" : "\"d\"({}{})"), side,
+                           i);
+      });
+    };
+    body = fmt::format(
+        "  __asm__ volatile(\"mma.sync.aligned.m16n8k8.row.col.{} {{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, "
+        "{{%8, %9}}, {{%0, %1, %2, %3}};\"\n"
+        "                   : {}\n                   : {}, {});\n",
+        type == Scalar::F32 ? "f32.tf32.tf32.f32" : "f64.f64.f64.f64",
+        numbered(4, fmt::format("\"+{}\"(c{{}})", sum)), factors(4, 'a'), factors(2, 'b'));
+  }
+  const std::string name = "xir_mma_" + item;
+  return define(
+      name,
+      fmt::format("{0}4 {1}({0}4 c, {2}, {3}) {{\n  {0} {4};\n{5}  return ({0}4)(c0, c1, c2, c3);\n}}\n",
+                  item, name, numbered(4, item + " a{}"), numbered(2, item + " b{}"),
+                  numbered(4, "c{0} = c.s{0}"), body));
+}
+
+}  // namespace xir

@@ -1,0 +1,65 @@
+// How OpenCL C spells types, numbers and operators, and the helper functions that kernels call.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "xir/kernel/kernel.h"
+#include "xir/schedule/schedule.h"
+
+namespace xir {
+
+/// A type of `width` items. A vector of bools is one of ints that are 0 or -1.
+std::string typeName(Scalar type, int width = 1);
+/// The type of items in memory, where a bool is a byte.
+std::string storedTypeName(Scalar type, int width = 1);
+std::string spell(const Number& number);
+std::string_view spaceName(Memory::Space space);
+
+/// `x` as another type, both of `width` items. Neither is bool.
+std::string converted(const std::string& x, Scalar type, int width);
+
+/// Each function defines a helper, once, and gives its name.
+class Helpers {
+ public:
+  Helpers(const Device& device, std::map<std::string, std::string>& definitions)
+      : device_(device), definitions_(definitions) {}
+
+  const Device& device() const { return device_; }
+  /// `instr` is an `Apply`, and `x` its operands, each of `width` items.
+  std::string apply(const Instr& instr, std::span<const std::string> x, int width);
+
+  /// (status, key...), or with `lanes` above 1, (status, mask, vectors of keys...).
+  std::string report(size_t numbers, int lanes);
+  std::string settled(size_t numbers);
+  /// (base, offsets) and (base, offsets, values, mask), where `item` names the type in memory.
+  std::string gather(Memory::Space space, const std::string& item, Scalar offset, int lanes, bool contiguous);
+  std::string scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes);
+  /// (value, bits) across lanes that differ in those bits, or (value, lane) within a quad.
+  std::string shuffle(Scalar type, bool withinQuad);
+  /// (sums, four left items, two right items): sixteen rows by eight columns by eight terms.
+  std::string mma(Scalar type);
+
+ private:
+  std::string define(std::string name, std::string_view definition);
+  std::string approximate(std::string_view name, std::string_view instruction, int operands);
+
+  const Device& device_;
+  std::map<std::string, std::string>& definitions_;
+};
+
+/// The names that the text of a product needs.
+struct ProductText {
+  std::vector<std::string> left;
+  std::string right, offset, sums;
+};
+
+/// The lines that start a `Multiply`, and those of its `Await`.
+std::string spellMultiply(Helpers& helpers, const TileProduct& product, const ProductText& text);
+std::string spellAwait(const Device& device, const TileProduct& product, const std::string& sums);
+
+/// The local array through which an emulated unit's lanes see each other's left items.
+inline std::string exchangeName(Scalar type) { return "exchange_" + typeName(type); }
+
+}  // namespace xir

@@ -1,0 +1,115 @@
+#include "cluster.h"
+
+#include <algorithm>
+
+#include "xir/fuse/fuse.h"
+
+namespace xir {
+namespace {
+
+/// Drivers take seconds over a kernel of this many operations, and more than twice as long over twice as
+/// many.
+constexpr int64_t kLargestKernel = 8000;
+/// OpenCL promises 1024 bytes of arguments. The arenas, the status buffer and loop counters need some of
+/// them.
+constexpr size_t kMostBuffers = 80;
+constexpr int kUnconstrained = -2;
+
+}  // namespace
+
+const Member* Cluster::memberOf(const Stage* stage) const {
+  const auto known = positions_.find(stage);
+  return known == positions_.end() ? nullptr : &group_.members[known->second];
+}
+
+void Cluster::constrain(const Stage& stage, const Member& member, Index offset,
+                        std::vector<int>& axes) const {
+  const std::vector<Index> coordinates = unflatten(offset, member.stage->axes);
+  for (size_t row = 0; row < axes.size(); ++row) {
+    const Variable* v = coordinates[member.rowAxes[row]].asVariable();
+    const bool follows = v && v->kind == Variable::Kind::Axis && size_t(v->id) < stage.axes.size() &&
+                         v->extent == group_.rows[row];
+    axes[row] = follows && (axes[row] == kUnconstrained || axes[row] == v->id) ? v->id : -1;
+  }
+}
+
+std::vector<int> Cluster::align(const Stage& stage) const {
+  std::vector<int> axes(group_.rows.size(), kUnconstrained);
+  for (Expr read : stage.reads) {
+    if (const Member* member = memberOf(read->stage)) constrain(stage, *member, read->index, axes);
+  }
+  if (const Member* member = memberOf(stage.kind == Stage::Kind::Update ? stage.loop : stage.source)) {
+    constrain(stage, *member, flatten(exprs_->axes(stage.axes), stage.axes), axes);
+  }
+  // A stage that reads no member may follow the rows with any axes of the same extents.
+  Uses taken;
+  for (size_t row = 0; row < axes.size(); ++row) {
+    for (size_t axis = 0; axis < stage.axes.size() && axes[row] == kUnconstrained; ++axis) {
+      if (!taken[axis] && stage.axes[axis] == group_.rows[row]) axes[row] = int(axis);
+    }
+    if (axes[row] < 0 || taken[axes[row]]) {
+      axes[row] = -1;
+    } else {
+      taken.set(axes[row]);
+    }
+  }
+  return axes;
+}
+
+int64_t Cluster::sizeOf(const Member& member) const {
+  return (*usage_)[member.stage->id].nodes * std::min(member.innerSize(), member.isSmall() ? kSmallArray : 4);
+}
+
+void Cluster::add(const Stage& stage) {
+  if (group_.members.empty()) group_.rows = stage.axes;
+  std::vector<int> axes = align(stage);
+  for (size_t row = axes.size(); row-- > 0;) {
+    if (axes[row] >= 0) continue;
+    axes.erase(axes.begin() + ptrdiff_t(row));
+    group_.rows.erase(group_.rows.begin() + ptrdiff_t(row));
+    size_ = 0;
+    for (Member& member : group_.members) {
+      member.rowAxes.erase(member.rowAxes.begin() + ptrdiff_t(row));
+      size_ += sizeOf(member);
+    }
+  }
+  const auto hasBuffer = [&](const Stage& of) { return !fitsArena(of) || (*usage_)[of.id].output; };
+  stage.forEachProducer([&](const Stage* producer) {
+    const auto position = positions_.find(producer);
+    if (position == positions_.end()) {
+      if (hasBuffer(*producer)) inputs_.insert(producer);
+    } else if (--readersOutside_[position->second] == 0) {
+      group_.members[position->second].stored = false;
+      outputs_ -= hasBuffer(*producer) ? 1 : 0;
+    }
+  });
+  const int readers = (*usage_)[stage.id].readers;
+  positions_[&stage] = group_.members.size();
+  readersOutside_.push_back(readers);
+  size_ += sizeOf(group_.members.emplace_back(Member{&stage, std::move(axes), readers > 0}));
+  outputs_ += readers > 0 && hasBuffer(stage) ? 1 : 0;
+  contracts_ |= stage.isReduction() && reuseOf(*exprs_, stage, stage.body).isContraction();
+}
+
+bool Cluster::absorbs(const Stage& stage) const {
+  const Member joined{&stage, align(stage)};
+  if (contracts_ || stage.isReduction() || std::ranges::count(joined.rowAxes, -1) > 0 || !joined.isSmall())
+    return false;
+  const auto readsSmall = [&](Expr read) {
+    return !memberOf(read->stage) || memberOf(read->stage)->isSmall();
+  };
+  return std::ranges::all_of(stage.reads, readsSmall) && size_ + sizeOf(joined) <= kLargestKernel &&
+         inputs_.size() + outputs_ + stage.reads.size() < kMostBuffers;
+}
+
+bool Cluster::isFull() const {
+  return size_ > kLargestKernel * 7 / 8 || inputs_.size() + outputs_ > kMostBuffers * 7 / 8;
+}
+
+std::string_view Cluster::excess() const {
+  if (size_ > kLargestKernel) return "the kernel would be too large for a driver to build quickly";
+  if (inputs_.size() + outputs_ > kMostBuffers) return "the kernel would have too many arguments";
+  return {};
+}
+
+}  // namespace xir

@@ -1,0 +1,105 @@
+// Reductions that cannot fill the device as they stand. Their parts are added in a fixed order, by a second
+// stage, so results are the same in every run and nothing relies on fences between work-groups.
+#include <algorithm>
+#include <cmath>
+
+#include "xir/fuse/cost.h"
+#include "xir/fuse/fuse.h"
+
+namespace xir {
+namespace {
+
+struct Parts {
+  int64_t count = 1, length = 0;
+};
+
+/// At most `wanted` parts whose length is a multiple of `step`, with none left short if a near count allows
+/// that.
+Parts partsOf(int64_t terms, int64_t wanted, int64_t step) {
+  for (int64_t count = wanted; count * 5 >= wanted * 4 && count > 1; --count) {
+    if (terms % count == 0 && terms / count % step == 0) return {count, terms / count};
+  }
+  const int64_t length = roundUp(ceilDiv(terms, wanted), step);
+  return {ceilDiv(terms, length), length};
+}
+
+Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device) {
+  const int64_t terms = xirrt::countOf(stage.reduced);
+  const Reuse reuse = reuseOf(exprs, stage, stage.body);
+  const bool acrossRows = std::ranges::any_of(stage.reads, [&](Expr read) {
+    return meets(read->uses, stage.reducedBits()) &&
+           strideAlong(stage, read->index, stage.parallelBits()) == 1;
+  });
+  // How the results fall into work-groups, how many of those the device wants, and the fewest terms worth
+  // one.
+  int64_t groups = stage.size(), wanted = device.units * 32, step = 1024, fewest = 8192;
+  if (reuse.isContraction() && !device.simd) {
+    const int64_t rows = extentOf(stage, reuse.rows), columns = extentOf(stage, reuse.columns);
+    groups = stage.size() / rows / columns * ceilDiv(rows, kMatrixRows) * ceilDiv(columns, kWidestProduct);
+    const bool oneToAUnit =
+        device.matrix != MatrixUnit::None && stage.body->is(Operator::Product) && columns > 32;
+    wanted = device.units * (oneToAUnit ? 1 : 2), step = 32, fewest = 256;
+  } else if (acrossRows || reuse.isContraction()) {
+    const int64_t together = std::min<int64_t>(stage.size(), device.simd ? 64 : 128);
+    groups = ceilDiv(stage.size(), together);
+    wanted = device.units * 8, step = 32, fewest = std::max<int64_t>(128, fewest / together);
+  }
+  if (groups * 2 > std::min(wanted, device.units * 4) || terms < 2 * fewest) return {};
+  const double perPoint =
+      std::max(double(exprs.cost(stage.body, 1)) / (device.gigaopsPerSecond * 1e3),
+               reuse.isContraction() ? 0 : bytesOf(stage.type) / (device.gigabytesPerSecond * 1e3));
+  const double whole =
+      stage.points() * perPoint * double(device.units) / double(std::min(groups, device.units));
+  if (whole < 2 * device.launchMicroseconds) return {};
+  return partsOf(terms, std::min(wanted / groups, terms / fewest), step);
+}
+
+Expr split(Stage draft, Parts parts, GraphBuilder& builder) {
+  ExprPool& exprs = builder.exprs();
+  const int64_t terms = xirrt::countOf(draft.reduced);
+  const std::vector<Index> axes = exprs.axes(draft.axes);
+  const Index part = exprs.axis(int(axes.size()), parts.count);
+  const Index item = exprs.axis(int(axes.size()) + 1, parts.length);
+  const Index term = part * parts.length + item;
+  std::vector<Index> point = axes;
+  for (const Index coordinate : unflatten(within(term, terms), draft.reduced)) point.push_back(coordinate);
+
+  Stage partial = draft;
+  Expr body = exprs.at(draft.body, point);
+  Expr exists = exprs.negative(term + -terms);
+  const auto padded = [&](Expr e, Number padding) { return exprs.select(exists, e, exprs.literal(padding)); };
+  // A product stays one when its factors are padded.
+  partial.body =
+      body->is(Operator::Product)
+          ? exprs.apply(Operator::Product, padded(body->operands[0], Number::ofReal(body->type, -0.0)),
+                        padded(body->operands[1], Number::of(body->type, 0)))
+          : padded(body, Number::identityOf(draft.reducer, body->type));
+  partial.body = exprs.guarded(partial.body, body->guard);
+  std::vector<Index> partialAxes = {part};
+  partialAxes.insert(partialAxes.end(), axes.begin(), axes.end());
+  draft.body = builder.add(std::move(partial), {partialAxes, {item}});
+  return builder.add(std::move(draft), {axes, {part}});
+}
+
+}  // namespace
+
+Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule) {
+  std::unordered_map<const Stage*, Parts> splits;
+  for (const Stage* stage : graph.stages) {
+    if (!stage->isReduction()) continue;
+    const int64_t asked = schedule.choiceFor(stage->origin.name).split;
+    const Parts parts =
+        asked ? partsOf(xirrt::countOf(stage->reduced), asked, 1) : chooseParts(pool.exprs, *stage, device);
+    if (parts.count > 1) splits[stage] = parts;
+  }
+  if (splits.empty()) return graph;
+  return Rebuilder::run(
+      pool, graph,
+      {.stage = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
+        const auto parts = splits.find(&old);
+        if (parts == splits.end()) return std::nullopt;
+        return split(std::move(draft), parts->second, builder);
+      }});
+}
+
+}  // namespace xir

@@ -1,0 +1,1 @@
+xir_library(index SOURCES algebra.cpp index.cpp)

@@ -1,0 +1,1 @@
+xir_library(plan SOURCES memory.cpp plan.cpp PUBLIC xir_tile)

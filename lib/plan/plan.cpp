@@ -1,0 +1,190 @@
+// Builds each step's kernel and launch, and explains them in words.
+#include "xir/plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "memory.h"
+#include "xir/fuse/cost.h"
+
+namespace xir {
+namespace {
+
+using BufferKind = xirrt::Buffer::Kind;
+
+std::string bytesInWords(double bytes) {
+  for (const char* unit : {"bytes", "kB", "MB", "GB"}) {
+    if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
+    bytes /= 1000;
+  }
+  return fmt::format("{:.3g} TB", bytes);
+}
+
+/// The values that a group computes, and their lines.
+std::string labelOf(const Group& group) {
+  constexpr size_t kMostNames = 6;
+  std::vector<std::string> names;
+  std::set<std::string_view> seen;
+  int first = INT32_MAX, last = 0;
+  for (const Member& member : group.members) {
+    const Origin& origin = member.stage->origin;
+    if (seen.insert(origin.name).second && names.size() < kMostNames) names.push_back("%" + origin.name);
+    first = std::min(first, origin.firstLine);
+    last = std::max(last, origin.line);
+  }
+  return fmt::format(
+      "{}{} ({})", fmt::join(names, ", "),
+      seen.size() > kMostNames ? fmt::format(" and {} more", seen.size() - kMostNames) : "",
+      first == last ? fmt::format("line {}", last) : fmt::format("lines {} to {}", first, last));
+}
+
+class Planner {
+ public:
+  explicit Planner(const PlanRequest& request)
+      : request_(request),
+        memory_(request),
+        context_{request.pool, request.device, request.schedule,
+                 [this](const Stage* stage) { return memory_.placeOf(stage); },
+                 std::ranges::count(request.graph.stages, Stage::Kind::Check, &Stage::kind) > 0} {}
+
+  Plan run() {
+    target_.name = request_.device.name;
+    target_.steps = planSteps(request_.steps);
+    for (const Stage* output : request_.graph.outputs) {
+      if (!output) memory_.buffers().emplace_back();
+      target_.outputs.push_back(output ? memory_.bufferOf(output) : int(memory_.buffers().size()) - 1);
+    }
+    target_.buffers = std::move(memory_.buffers());
+    std::string explanation = fmt::format("Target {}: {} {}.\n{}{}", target_.name, launches_,
+                                          launches_ == 1 ? "launch" : "launches", words_, memoryInWords());
+    return {std::move(target_), std::move(explanation)};
+  }
+
+ private:
+  void say(std::string_view text, size_t indent = 0) {
+    words_ += fmt::format("{:{}}{}\n", "", 2 * (1 + loops_.size() + indent), text);
+  }
+
+  std::vector<xirrt::Step> planSteps(const std::vector<Step>& steps) {
+    std::vector<xirrt::Step> planned;
+    for (const Step& step : steps) {
+      if (step.result) {
+        planned.push_back({.loop = planLoop(step)});
+        continue;
+      }
+      Tiled tiled;
+      tileGroup(context_, step.group, tiled);
+      xirrt::Launch launch = launchOf(tiled, step.group.principal().origin.name, labelOf(step.group));
+      const Estimate work = estimate(request_.pool.exprs, step.group, request_.device);
+      launch.bytes = work.bytes;
+      launch.flops = work.flops;
+      if (!step.group.reason.empty()) say(fmt::format("Fusion stopped before it: {}.", step.group.reason), 1);
+      planned.push_back({.launch = std::move(launch)});
+    }
+    return planned;
+  }
+
+  xirrt::Loop planLoop(const Step& step) {
+    const Stage& result = *step.result;
+    xirrt::Loop loop{.trips = ceilDiv(result.trips, step.stencil ? step.stencil->steps : 1),
+                     .carry = memory_.carryOf(&result),
+                     .rootSite = result.outermostSite};
+    if (result.trips == kUnbounded) {
+      loop.trips = 0;
+      loop.dynamicTrips = {memory_.bufferOf(result.count->stage), result.count->type,
+                           result.count->stage->size()};
+    }
+    // The host can follow a failure's key only where its own loops are all the regions on the path.
+    if (context_.hasChecks && size_t(result.depth) == loops_.size() && !step.stencil) loop.site = result.site;
+    say(fmt::format(
+        "The host repeats %{} (line {}) {} times, since {}:", result.origin.name, result.origin.line,
+        loop.dynamicTrips ? "a computed number of" : fmt::to_string(loop.trips), step.group.reason));
+    loops_.push_back(result.depth);
+    loop.body = planSteps(step.body);
+    if (step.stencil) {
+      Tiled tiled;
+      tileStencil(context_, result, *step.stencil, tiled);
+      xirrt::Launch launch = launchOf(tiled, result.origin.name,
+                                      fmt::format("%{} (line {})", result.origin.name, result.origin.line));
+      launch.bytes = 2 * double(result.bytes());
+      launch.flops =
+          double(result.size() * step.stencil->steps) * request_.pool.exprs.cost(step.stencil->next, 0);
+      loop.body.push_back({.launch = std::move(launch)});
+    }
+    loops_.pop_back();
+    return loop;
+  }
+
+  xirrt::Launch launchOf(Tiled& tiled, const std::string& name, std::string label) {
+    constexpr size_t kLongestName = 32;
+    Kernel& kernel = tiled.kernel;
+    kernel.name = fmt::format("k{}_{}", target_.kernels.size(), name.substr(0, kLongestName));
+    kernel.comment = label;
+    removeUnused(kernel);
+    widenAccesses(kernel, int(request_.device.accessBytes));
+    branchOnGuards(kernel);
+    verify(kernel);
+    const auto [known, fresh] = kernels_.try_emplace(fingerprint(kernel), int(target_.kernels.size()));
+    if (fresh) {
+      target_.kernels.push_back({kernel.name, request_.emit(kernel), kernel.simd ? 1 : kernel.lanes,
+                                 kernel.simd ? 0 : kernel.localBytes()});
+    }
+    const xirrt::Kernel& built = target_.kernels[known->second];
+    ++launches_;
+    say(fmt::format("{} computes {}", built.name, label));
+    say(fmt::format("Work-groups: {} of {}. Local memory: {}.", kernel.groups, built.workGroup,
+                    bytesInWords(double(built.localBytes))),
+        1);
+    for (const std::string& note : tiled.notes) say(note, 1);
+    return {.kernel = known->second,
+            .groups = kernel.groups,
+            .arguments = argumentsOf(kernel),
+            .label = std::move(label)};
+  }
+
+  std::vector<xirrt::Argument> argumentsOf(const Kernel& kernel) {
+    std::vector<xirrt::Argument> arguments;
+    for (const Memory* memory : kernel.parameters()) arguments.push_back({.index = memory->buffer});
+    if (kernel.reports) {
+      if (!status_) {
+        status_ = int(memory_.buffers().size());
+        memory_.buffers().push_back({.kind = BufferKind::Status});
+      }
+      arguments.push_back({.index = *status_});
+    }
+    for (const Instr* counter : kernel.hostCounters()) {
+      arguments.push_back(
+          {xirrt::Argument::Kind::Counter, int(std::ranges::find(loops_, counter->bound) - loops_.begin())});
+    }
+    return arguments;
+  }
+
+  std::string memoryInWords() const {
+    double given = 0, outputs = 0, intermediates = 0;
+    for (int i = 0; i < int(target_.buffers.size()); ++i) {
+      const xirrt::Buffer& buffer = target_.buffers[i];
+      const bool output = std::ranges::count(target_.outputs, i) > 0;
+      (buffer.kind != BufferKind::Scratch ? given : output ? outputs : intermediates) += double(buffer.bytes);
+    }
+    return fmt::format("  Memory: {} of inputs and constants, {} of outputs, {} of intermediates.\n",
+                       bytesInWords(given), bytesInWords(outputs), bytesInWords(intermediates));
+  }
+
+  const PlanRequest& request_;
+  MemoryPlan memory_;
+  TileContext context_;
+  xirrt::Target target_;
+  std::unordered_map<std::string, int> kernels_;
+  std::vector<int> loops_;  ///< The source depths of the host loops around the next step.
+  std::optional<int> status_;
+  std::string words_;
+  int launches_ = 0;
+};
+
+}  // namespace
+
+Plan plan(const PlanRequest& request) { return Planner(request).run(); }
+
+}  // namespace xir

@@ -1,0 +1,1 @@
+xir_library(scalar SOURCES operator.cpp PUBLIC xirrt_core)

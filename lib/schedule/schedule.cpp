@@ -1,0 +1,261 @@
+#include "xir/schedule/schedule.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <filesystem>
+#include <functional>
+
+#include "xir/ir/diagnostic.h"
+#include "xirrt/error.h"
+#include "xirrt/file.h"
+#include "xirrt/suggest.h"
+
+namespace xir {
+namespace {
+
+const std::map<std::string, std::string_view>& builtInFiles() {
+  static const std::map<std::string, std::string_view> files = {
+#include "built_in_schedules.inc"
+  };
+  return files;
+}
+
+/// A value that its key cannot take. Whoever knows where it was written adds that.
+struct BadValue {
+  std::string wanted;
+};
+
+using Setter = std::function<void(const toml::node&)>;
+using Keys = std::map<std::string, Setter>;
+
+template <class T>
+Setter oneOf(T& field, std::vector<std::pair<std::string, T>> options) {
+  return [&field, options](const toml::node& node) {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : options) {
+      names.push_back('"' + name + '"');
+      if (node.value_exact<std::string>() != name) continue;
+      field = value;
+      return;
+    }
+    throw BadValue{fmt::format("{}", fmt::join(names, " or "))};
+  };
+}
+
+Setter whole(int64_t& field, int64_t least, int64_t most, bool powerOfTwo = false) {
+  return [=, &field](const toml::node& node) {
+    const int64_t value = node.value_exact<int64_t>().value_or(-1);
+    if (value < least || value > most || (powerOfTwo && std::popcount(uint64_t(value)) > 1)) {
+      throw BadValue{
+          fmt::format("{} from {} to {}", powerOfTwo ? "a power of two" : "a whole number", least, most)};
+    }
+    field = value;
+  };
+}
+
+Setter rate(double& field) {
+  return [&field](const toml::node& node) {
+    field = node.value<double>().value_or(0);
+    if (!(field > 0 && field < 1e12)) throw BadValue{"a positive number"};
+  };
+}
+
+Setter flag(bool& field) {
+  return [&field](const toml::node& node) {
+    if (!node.is_boolean()) throw BadValue{"true or false"};
+    field = node.value_or(false);
+  };
+}
+
+constexpr int64_t kMostLanes = 1 << 16;
+
+Keys keysOf(Schedule& schedule) {
+  static bool anyOrder = true;
+  const Setter note = [](const toml::node&) {};
+  return {{"device", note},
+          {"tested", note},
+          {"float", oneOf(schedule.floatsToF32, {{"f32", true}, {"f64", false}})},
+          {"int", oneOf(schedule.integersToI32, {{"i32", true}, {"i64", false}})},
+          {"order", oneOf(anyOrder, {{"any", true}})},
+          {"work_group", whole(schedule.workGroup, 1, kMostLanes, true)},
+          {"tile", whole(schedule.tile, 0, kMostLanes, true)}};
+}
+
+/// How a target spells its kernels is fixed, since the runtime picks targets by name.
+Keys keysOf(Device& device, bool builtIn) {
+  Keys keys = {{"units", whole(device.units, 1, 1 << 16)},
+               {"lanes_per_unit", whole(device.lanesPerUnit, 1, kMostLanes)},
+               {"work_group", whole(device.workGroup, 1, 1024, true)},
+               {"max_work_group", whole(device.maxWorkGroup, 1, 1024, true)},
+               {"local_bytes", whole(device.localBytes, 16384, 1 << 20)},
+               {"access_bytes", whole(device.accessBytes, 0, 16, true)},
+               {"accumulators", whole(device.accumulators, 1, 128)},
+               {"gigabytes_per_second", rate(device.gigabytesPerSecond)},
+               {"gigaops_per_second", rate(device.gigaopsPerSecond)},
+               {"launch_microseconds", rate(device.launchMicroseconds)}};
+  std::vector<std::pair<std::string, MatrixUnit>> units = {{"none", MatrixUnit::None}};
+  if (!device.simd) units.emplace_back("emulated", MatrixUnit::Emulated);
+  if (builtIn || device.ptx) units.emplace_back("warp", MatrixUnit::Warp);
+  if (builtIn || device.matrix == MatrixUnit::WarpGroup)
+    units.emplace_back("warp-group", MatrixUnit::WarpGroup);
+  keys["matrix"] = oneOf(device.matrix, units);
+  if (builtIn || !device.ptx) keys["lanes"] = whole(device.lanes, 1, device.simd ? 16 : 128, true);
+  if (builtIn) keys.insert({{"simd", flag(device.simd)}, {"ptx", flag(device.ptx)}});
+  return keys;
+}
+
+Keys keysOf(KernelChoice& choice) {
+  return {{"work_group", whole(choice.workGroup, 0, kMostLanes, true)},
+          {"team", whole(choice.team, 0, kMostLanes, true)},
+          {"rows_per_lane", whole(choice.rowsPerLane, 0, 16)},
+          {"vector", whole(choice.vector, 0, 4, true)},
+          {"split", whole(choice.split, 0, 1 << 20)},
+          {"chunk", whole(choice.chunk, 0, 128, true)},
+          {"steps", whole(choice.steps, 0, 32)}};
+}
+
+class Reader {
+ public:
+  Reader(std::string_view text, std::string fileName) : text_(text), fileName_(std::move(fileName)) {
+    try {
+      root_ = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+      fail(error.source(), std::string(error.description()));
+    }
+  }
+
+  void readBuiltIn(std::vector<Device>& devices) const {
+    forEachSection(*root_.get("target"), [&](const toml::key& name, const toml::table& table) {
+      read(table, keysOf(devices.emplace_back(Device{.name = std::string(name.str())}), true));
+    });
+  }
+
+  void read(Schedule& schedule) const {
+    Keys keys = keysOf(schedule);
+    keys["target"] = [&](const toml::node& node) {
+      forEachSection(node, [&](const toml::key& name, const toml::table& table) {
+        std::vector<std::string> names;
+        for (Device& device : schedule.devices) {
+          if (device.name == name.str()) return read(table, keysOf(device, false));
+          names.push_back(device.name);
+        }
+        failUnknown("target", name, names);
+      });
+    };
+    keys["kernel"] = [&](const toml::node& node) {
+      forEachSection(node, [&](const toml::key& name, const toml::table& table) {
+        read(table, keysOf(schedule.kernels[std::string(name.str())]));
+      });
+    };
+    read(root_, keys);
+  }
+
+ private:
+  void forEachSection(const toml::node& node,
+                      const std::function<void(const toml::key&, const toml::table&)>& visit) const {
+    if (!node.is_table()) throw BadValue{"a heading, followed by a dot and a name"};
+    for (const auto& [name, section] : *node.as_table()) {
+      if (!section.is_table())
+        fail(name.source(), fmt::format("`{}` must stand under a heading that names a target or a value",
+                                        excerpt(name.str())));
+      visit(name, *section.as_table());
+    }
+  }
+
+  void read(const toml::table& table, const Keys& keys) const {
+    for (const auto& [key, node] : table) {
+      const auto setter = keys.find(std::string(key.str()));
+      if (setter == keys.end()) {
+        std::vector<std::string> names;
+        for (const auto& known : keys) names.push_back(known.first);
+        failUnknown("key", key, names);
+      }
+      try {
+        setter->second(node);
+      } catch (const BadValue& bad) {
+        fail(node.source(), fmt::format("`{}` must be {}", key.str(), bad.wanted));
+      }
+    }
+  }
+
+  [[noreturn]] void failUnknown(std::string_view what, const toml::key& key,
+                                const std::vector<std::string>& names) const {
+    const auto nearest = xirrt::nearestName(key.str(), names);
+    fail(key.source(), fmt::format("unknown {} `{}`; {}", what, excerpt(key.str()),
+                                   nearest ? fmt::format("did you mean `{}`?", *nearest)
+                                           : fmt::format("the choices are {}", fmt::join(names, ", "))));
+  }
+
+  [[noreturn]] void fail(const toml::source_region& where, const std::string& message) const {
+    size_t offset = 0;
+    for (unsigned line = 1; line < where.begin.line; ++line)
+      offset = std::min(text_.find('\n', offset), text_.size() - 1) + 1;
+    for (unsigned column = 1; column < where.begin.column && offset < text_.size(); ++column) {
+      offset += std::max<size_t>(1, characterSize(text_.substr(offset)));
+    }
+    throw xirrt::Error(formatDiagnostic(fileName_, text_, offset, message));
+  }
+
+  std::string_view text_;
+  std::string fileName_;
+  toml::table root_;
+};
+
+constexpr const char* kTargetsFile = "targets";
+
+}  // namespace
+
+std::vector<Device> Schedule::builtInDevices() {
+  std::vector<Device> devices;
+  Reader(builtInFiles().at(kTargetsFile), kTargetsFile).readBuiltIn(devices);
+  return devices;
+}
+
+const Device* Schedule::deviceNamed(const std::string& name) const {
+  const auto device = std::ranges::find(devices, name, &Device::name);
+  return device == devices.end() ? nullptr : &*device;
+}
+
+KernelChoice Schedule::choiceFor(const std::string& value) const {
+  auto choice = kernels.find(value);
+  if (choice == kernels.end()) choice = kernels.find("*");
+  KernelChoice result = choice == kernels.end() ? KernelChoice() : choice->second;
+  if (result.workGroup == 0) result.workGroup = workGroup;
+  return result;
+}
+
+void Schedule::set(const std::string& key, const std::string& value) {
+  const Setter setter = keysOf(*this).at(key);
+  int64_t number = 0;
+  try {
+    const bool numeric =
+        std::from_chars(value.data(), value.data() + value.size(), number).ptr == value.data() + value.size();
+    numeric ? setter(toml::value(number)) : setter(toml::value(value));
+  } catch (const BadValue& bad) {
+    throw xirrt::Error("must be " + bad.wanted);
+  }
+}
+
+Schedule parseSchedule(std::string_view text, const std::string& fileName) {
+  Schedule schedule;
+  Reader(text, fileName).read(schedule);
+  return schedule;
+}
+
+Schedule loadSchedule(const std::string& fileOrName) {
+  if (std::filesystem::exists(fileOrName)) return parseSchedule(xirrt::readFile(fileOrName), fileOrName);
+  std::vector<std::string> presets;
+  for (const auto& [name, text] : builtInFiles()) {
+    if (name == kTargetsFile) continue;
+    if (name == fileOrName) return parseSchedule(text, name);
+    presets.push_back(name);
+  }
+  throw xirrt::Error(fmt::format("there is no schedule file or preset `{}`; the presets are {}", fileOrName,
+                                 fmt::join(presets, ", ")));
+}
+
+}  // namespace xir

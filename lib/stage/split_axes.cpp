@@ -1,0 +1,120 @@
+// Cuts axes at the places where a division, a producer or a reader has an axis boundary. Storage is row-major
+// and reads give flat offsets, so a cut changes nothing outside its own stage.
+#include <algorithm>
+#include <ranges>
+
+#include "xir/stage/builder.h"
+#include "xir/stage/passes.h"
+
+namespace xir {
+namespace {
+
+class Cuts {
+ public:
+  Cuts(StagePool& pool, const Graph& graph) {
+    for (const Stage* stage : graph.stages) {
+      pool.exprs.forEachNode(stage->expressions(), [&](Expr e) { cutAtDivisions(*stage, e->index, 0); });
+    }
+    for (int round = 0; round < 2; ++round) {
+      for (const Stage* stage : std::views::reverse(graph.stages)) shareWithProducers(*stage);
+      for (const Stage* stage : graph.stages) shareWithProducers(*stage);
+    }
+  }
+
+  bool any() const { return !cuts_.empty(); }
+  bool cuts(const Stage& stage) const { return cuts_.contains(&stage); }
+
+  /// 1, the lengths of the runs into which `axis` is cut, and its extent. Each divides the next.
+  std::vector<int64_t> runsOf(const Stage& stage, int axis) const {
+    std::vector<int64_t> runs = {1, stage.extent(axis)};
+    if (const auto known = cuts_.find(&stage); known != cuts_.end()) {
+      for (const auto& [cutAxis, run] : known->second) {
+        if (cutAxis == axis) runs.push_back(run);
+      }
+    }
+    std::ranges::sort(runs);
+    return runs;
+  }
+
+ private:
+  static const Variable* axisOf(const Term& term) {
+    const bool plain =
+        term.atom->kind == Atom::Kind::Variable && term.atom->variable.kind == Variable::Kind::Axis;
+    return plain && term.factor > 0 ? &term.atom->variable : nullptr;
+  }
+
+  /// Cuts an axis whose items are `stride` apart, so that one of its pieces has items `boundary` apart.
+  void cut(const Stage& stage, int axis, int64_t stride, int64_t boundary) {
+    constexpr size_t kMostCuts = 12;
+    if (stage.kind != Stage::Kind::Compute && stage.kind != Stage::Kind::Check) return;
+    const int64_t run = boundary / stride;
+    if (boundary % stride != 0 || run <= 1 || run >= stage.extent(axis)) return;
+    const auto nests = [&](int64_t other) { return other != run && (other % run == 0 || run % other == 0); };
+    if (!std::ranges::all_of(runsOf(stage, axis), nests)) return;
+    if (auto& cuts = cuts_[&stage]; cuts.size() < kMostCuts) cuts.emplace_back(axis, run);
+  }
+
+  /// `index` is divided by `divisor`, or by nothing if that is 0.
+  void cutAtDivisions(const Stage& stage, Index index, int64_t divisor) {
+    for (const Term& term : index.terms()) {
+      const Atom& atom = *term.atom;
+      if (const Variable* axis = axisOf(term); axis && divisor) cut(stage, axis->id, term.factor, divisor);
+      if (atom.kind == Atom::Kind::Variable) continue;
+      cutAtDivisions(stage, atom.operand, atom.bound);
+      if (atom.kind == Atom::Kind::Quotient && divisor)
+        cutAtDivisions(stage, atom.operand, saturatingMul(atom.bound, divisor));
+    }
+  }
+
+  void shareWithProducers(const Stage& reader) {
+    for (Expr read : reader.reads) {
+      const Stage& producer = *read->stage;
+      int64_t covered = 1;
+      for (const Term& term : read->index.terms())
+        covered = saturatingMul(covered, axisOf(term) ? axisOf(term)->extent : 0);
+      if (producer.isGiven() || covered != producer.size()) continue;
+      int64_t stride = producer.size();
+      for (int own = 0; own < int(producer.axes.size()); ++own) {
+        stride /= producer.axes[own];
+        for (const Term& term : read->index.terms()) {
+          const int axis = axisOf(term)->id;
+          for (const int64_t run : runsOf(reader, axis)) cut(producer, own, stride, term.factor * run);
+          for (const int64_t run : runsOf(producer, own)) cut(reader, axis, term.factor, stride * run);
+        }
+      }
+    }
+  }
+
+  std::unordered_map<const Stage*, std::vector<std::pair<int, int64_t>>> cuts_;
+};
+
+}  // namespace
+
+Graph splitAxes(StagePool& pool, const Graph& graph) {
+  const Cuts cuts(pool, graph);
+  if (!cuts.any()) return graph;
+  const auto split = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
+    if (!cuts.cuts(old)) return std::nullopt;
+    ExprPool& exprs = builder.exprs();
+    Space space;
+    std::vector<Index> oldAxes, newAxes;
+    for (size_t axis = 0; axis < old.axes.size() + old.reduced.size(); ++axis) {
+      const std::vector<int64_t> runs = cuts.runsOf(old, int(axis));
+      Index whole;
+      for (size_t i = runs.size() - 1; i-- > 0;) {
+        const Index piece = exprs.axis(int(newAxes.size()), runs[i + 1] / runs[i]);
+        (axis < old.axes.size() ? space.axes : space.reduced).push_back(piece);
+        newAxes.push_back(exprs.axis(int(axis), old.extent(axis)) % runs[i + 1] / runs[i]);
+        whole = whole + piece * runs[i];
+      }
+      oldAxes.push_back(whole);
+    }
+    draft.body = exprs.at(draft.body, oldAxes);
+    for (Expr& number : draft.key) number = exprs.at(number, oldAxes);
+    Expr value = builder.add(std::move(draft), std::move(space));
+    return value ? exprs.at(value, newAxes) : nullptr;
+  };
+  return Rebuilder::run(pool, graph, {.stage = split});
+}
+
+}  // namespace xir

@@ -1,0 +1,209 @@
+// Builds a group's kernel: its phases in turn, and the loops around them.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "sweep.h"
+
+namespace xir {
+namespace {
+
+using enum Operator;
+
+/// Trips between two looks at the status buffer.
+constexpr int64_t kTripsPerPoll = 1024;
+
+class PhaseEmitter {
+ public:
+  PhaseEmitter(RowTile& tile, MatrixUnitUse& unit)
+      : tile_(tile), shop_(tile.shop), b_(tile.shop.builder), unit_(unit) {}
+
+  void emit(const std::vector<Phase>& phases) {
+    for (const Phase& phase : phases) {
+      const Member& first = *phase.anchors[0].member;
+      if (phase.kind == Phase::Kind::Loop) {
+        emitLoop(phase);
+      } else if (phase.kind == Phase::Kind::Values) {
+        forEachItem(tile_, first, {}, [&](const Point& point, Instr*) {
+          tile_.store(point, shop_.evaluate(tile_.itemAt(point)), nullptr);
+        });
+      } else if (tile_.anatomy.strategy() == Strategy::Staged && first.stage->isReduction()) {
+        emitStagedContraction(tile_, first);
+      } else {
+        emitSweep(tile_, unit_, phase);
+      }
+    }
+  }
+
+ private:
+  /// Fills `member` from its source, which has the same axes.
+  void copySource(const Member& member, const SweepShape& shape) {
+    const Stage& stage = *member.stage;
+    Expr source = shop_.exprs.read(stage.source, flatten(shop_.exprs.axes(stage.axes), stage.axes));
+    forEachItem(tile_, member, shape, [&](const Point& point, Instr* owned) {
+      tile_.keep(point, tile_.evaluate(source, point), owned);
+    });
+    if (!member.isSmall() && tile_.layout.team > 1) b_.barrier();
+  }
+
+  void emitLoop(const Phase& loop) {
+    const Member &state = *loop.anchors[0].member, &result = *loop.anchors[1].member;
+    const Stage& stage = *result.stage;
+    tile_.allocate(state);
+    tile_.allocate(result);
+    copySource(state, loop.shape);
+    const auto trip = [&](Index counter) {
+      tile_.setCounter(stage.depth, counter);
+      if (stage.count) leaveWhenDone(result, counter);
+      emit(loop.body);
+      copySource(result, loop.shape);
+    };
+    if (const int64_t period = settlingPeriod(loop)) {
+      b_.loop(
+          stage.trips / period,
+          [&](Index round) {
+            const std::vector<Instr*> before = bitsOf(state);
+            b_.loop(period, [&](Index step) { trip(round * period + step); });
+            Instr* changed = b_.truth(false);
+            const std::vector<Instr*> after = bitsOf(state);
+            for (size_t i = 0; i < after.size(); ++i)
+              changed = b_.apply(Or, {changed, b_.apply(Ne, {before[i], after[i]})});
+            b_.breakIf(b_.apply(Not, {b_.any(changed)}));
+          },
+          true);
+    } else {
+      b_.loop(stage.trips, trip, stage.count != nullptr);
+    }
+    tile_.setCounter(stage.depth, std::nullopt);
+    if (!result.stored) return;
+    forEachItem(tile_, result, loop.shape, [&](const Point& point, Instr* owned) {
+      tile_.store(point, shop_.evaluate(tile_.itemAt(point)), owned);
+    });
+  }
+
+  void leaveWhenDone(const Member& result, Index counter) {
+    const Member& update = *tile_.anatomy.memberOf(result.stage->source);
+    Instr* wanted = b_.truth(false);
+    for (int slot = 0; slot < int(tile_.slots.size()); ++slot) {
+      wanted = b_.apply(
+          Or, {wanted, b_.apply(Lt, {b_.position(Scalar::I64, counter),
+                                     tile_.evaluate(result.stage->count, tile_.pointOf(result, slot))})});
+    }
+    b_.breakIf(b_.apply(Not, {b_.any(wanted)}));
+    if (update.stage->key.empty() || !shop_.context.hasChecks) return;
+    // After a failure the count may be nonsense, and the loop endless.
+    b_.when(b_.negative((counter + 1) % kTripsPerPoll + -1), [&] {
+      Instr* settled = b_.truth(true);
+      for (int slot = 0; slot < int(tile_.slots.size()); ++slot) {
+        std::vector<Instr*> key;
+        for (Expr number : update.stage->key)
+          key.push_back(tile_.evaluate(number, tile_.pointOf(update, slot)));
+        if (shop_.context.device.simd)
+          std::ranges::transform(key, key.begin(), [&](Instr* number) { return b_.first(number); });
+        settled = b_.apply(And, {settled, b_.settled(std::move(key))});
+      }
+      b_.breakIf(shop_.context.device.simd
+                     ? settled
+                     : shop_.teams.reduce(settled, Or, {tile_.layout.team, tile_.layout.teamStride()}));
+    });
+  }
+
+  /// A loop that can keep its state as it is, and never looks at its counter, has ended once the state
+  /// repeats. This gives how many trips apart to compare, or 0 if it is not worth comparing.
+  int64_t settlingPeriod(const Phase& loop) {
+    const Member& state = *loop.anchors[0].member;
+    const Stage& result = *loop.anchors[1].member->stage;
+    if (result.count || tile_.layout.team > 1 || !state.isSmall() || result.trips < 16) return 0;
+    bool keeps = false, counts = false;
+    for (const Member* member = &state; member->stage != &result; ++member) {
+      counts |= meets(member->stage->loops, counterBit(result.depth));
+      shop_.exprs.forEachNode({&member->stage->body, 1}, [&](Expr e) {
+        keeps |=
+            e->is(Select) && (e->operands[1]->stage == state.stage || e->operands[2]->stage == state.stage);
+      });
+    }
+    if (!keeps || counts) return 0;
+    for (const int64_t period : {8, 10, 6, 7, 9, 5, 4, 12, 11, 13, 3, 2}) {
+      if (result.trips % period == 0) return period;
+    }
+    return 1;
+  }
+
+  std::vector<Instr*> bitsOf(const Member& state) {
+    Memory* memory = shop_.evaluate.memoryOf(state.stage);
+    std::vector<Instr*> bits(memory->size);
+    for (int64_t i = 0; i < memory->size; ++i) {
+      bits[i] = b_.load(memory, i);
+      if (isFloat(memory->type))
+        bits[i] = b_.apply(Bits, memory->type == Scalar::F32 ? Scalar::I32 : Scalar::I64, {bits[i]});
+    }
+    return bits;
+  }
+
+  RowTile& tile_;
+  Workshop& shop_;
+  KernelBuilder& b_;
+  MatrixUnitUse& unit_;
+};
+
+void emitTile(Workshop& shop, const Anatomy& anatomy, const Layout& layout, Index number) {
+  MatrixUnitUse unit(shop);
+  const auto emit = [&] {
+    RowTile tile(shop, anatomy, layout, number);
+    PhaseEmitter(tile, unit).emit(orderPhases(tile, !unit.plain));
+  };
+  const bool splits = std::ranges::any_of(anatomy.group().members, [&](const Member& member) {
+    return anatomy.factsOf(member).product && member.stage->type == Scalar::F32;
+  });
+  if (splits) unit.beginTests();
+  emit();
+  if (!splits) return;
+  shop.builder.when(unit.anyUnfit(), [&] {
+    unit.plain = true;
+    shop.evaluate.forget();
+    emit();
+  });
+}
+
+std::string describe(const Anatomy& anatomy, const Layout& layout, const Device& device) {
+  const Group& group = anatomy.group();
+  const char* lanes = device.simd ? "vector lanes" : "lanes";
+  std::string text =
+      layout.slowAxes.any()
+          ? fmt::format("Tiles of {} by {}, with {} by {} items in each of {} {}.", layout.slow.tile(),
+                        layout.fast.tile(), layout.slow.items(), layout.fast.items(), layout.lanes(), lanes)
+          : fmt::format("Rows: {}. Rows in a tile: {}. {} on a row: {}.", group.rowCount(),
+                        layout.fast.tile(), device.simd ? "Vector lanes" : "Lanes", layout.team);
+  if (anatomy.strategy() == Strategy::Staged)
+    text += fmt::format(" Operands pass through local memory, {} terms at a time.", layout.chunk);
+  if (anatomy.strategy() == Strategy::Matrix) text += " Products run on the matrix unit.";
+  for (const Member& member : group.members) {
+    if (anatomy.factsOf(member).storage == Storage::Local)
+      text += fmt::format(" %{} stays in local memory.", member.stage->origin.name);
+    if (member.stage->kind == Stage::Kind::Result)
+      text += fmt::format(" The loop of %{} runs inside.", member.stage->origin.name);
+  }
+  return text;
+}
+
+}  // namespace
+
+void tileGroup(const TileContext& context, const Group& group, Tiled& tiled) {
+  const Anatomy anatomy(context.pool.exprs, group, group.strategy);
+  Layout layout = chooseLayout(context.pool.exprs, anatomy, context.device, context.schedule);
+  const int64_t tiles = RowTile::tilesOf(group, layout);
+  // Devices count work-groups in 31 bits, and some count work-items in 32.
+  layout.serial = std::max(layout.serial, ceilDiv(tiles, INT32_MAX / layout.lanes()));
+  tiled.kernel.lanes = int(layout.lanes());
+  tiled.kernel.simd = context.device.simd;
+  tiled.kernel.groups = ceilDiv(tiles, layout.serial);
+  Workshop shop(context, tiled.kernel);
+  shop.builder.loop(layout.serial, [&](Index turn) {
+    emitTile(shop, anatomy, layout, shop.builder.groupId() * layout.serial + turn);
+    if (layout.serial > 1 && tiled.kernel.localBytes() > 0) shop.builder.barrier();
+  });
+  tiled.notes = std::move(layout.notes);
+  tiled.notes.insert(tiled.notes.begin(), describe(anatomy, layout, context.device));
+}
+
+}  // namespace xir

@@ -1,0 +1,198 @@
+#include "phases.h"
+
+#include <algorithm>
+
+namespace xir {
+namespace {
+
+using Kind = Stage::Kind;
+
+class Orderer {
+ public:
+  Orderer(RowTile& tile, bool mayFollow) : tile_(tile), anatomy_(tile.anatomy), mayFollow_(mayFollow) {}
+
+  std::vector<Phase> run() {
+    std::vector<Phase> phases;
+    lists_.push_back({&phases, nullptr});
+    for (const Member& member : anatomy_.group().members) add(member);
+    return phases;
+  }
+
+ private:
+  struct List {
+    std::vector<Phase>* phases;
+    const Member* state;
+  };
+  /// What reading a member takes, through those that are not kept.
+  struct Needs {
+    const Member* state = nullptr;  ///< Of the list that `after` counts in.
+    int after = -1;                 ///< The phase that must be over.
+    std::vector<const Member*> streamed;
+    bool fragments = false;
+  };
+
+  std::vector<Phase>& phases() { return *lists_.back().phases; }
+
+  Needs needsOf(const Stage& stage) {
+    Needs needs{lists_.back().state};
+    stage.forEachProducer([&](const Stage* producer) {
+      const Member* member = anatomy_.memberOf(producer);
+      if (!member) return;
+      const Needs& more = needs_[member];
+      if (more.state == needs.state) needs.after = std::max(needs.after, more.after);
+      needs.fragments |= more.fragments;
+      for (const Member* product : more.streamed) {
+        if (std::ranges::count(needs.streamed, product) == 0) needs.streamed.push_back(product);
+      }
+    });
+    return needs;
+  }
+
+  void add(const Member& member) {
+    const Stage& stage = *member.stage;
+    const Anatomy::Facts& facts = anatomy_.factsOf(member);
+    if (stage.kind == Kind::State) {
+      Phase& loop = phases().emplace_back(
+          Phase{.kind = Phase::Kind::Loop, .anchors = {{&member}}, .shape = sweepShapeOf(tile_, member)});
+      lists_.push_back({&loop.body, &member});
+      needs_[&member] = {&member};
+      return;
+    }
+    if (stage.kind == Kind::Result) {
+      lists_.pop_back();
+      phases().back().anchors.push_back({&member});
+      needs_[&member] = {lists_.back().state, int(phases().size()) - 1};
+      return;
+    }
+    Needs needs = needsOf(stage);
+    const bool streamed = facts.product && facts.product->streamed;
+    if (streamed) needs = {needs.state, needs.after, {&member}};
+    const bool onDemand = streamed || (stage.isMap() && facts.storage == Storage::None);
+    if (onDemand && !member.stored) {
+      if (member.isSmall()) phases().push_back({.kind = Phase::Kind::Values, .anchors = {{&member}}});
+    } else if (const int phase = anchor(member, needs); !onDemand) {
+      needs = {.state = needs.state, .after = phase, .fragments = facts.storage == Storage::Fragments};
+    }
+    needs_[&member] = std::move(needs);
+  }
+
+  int anchor(const Member& member, const Needs& needs) {
+    const bool reduces = isReduced(member);
+    Phase fresh{.anchors = {{&member}},
+                .shape = sweepShapeOf(tile_, member),
+                .streamed = needs.streamed,
+                .readsFragments = needs.fragments};
+    if (!needs.streamed.empty())
+      (reduces ? fresh.shape.reduced : fresh.shape.inner) = tile_.columnsOf(*needs.streamed[0]);
+    const bool shares = fresh.shape != SweepShape();
+    for (int i = std::max(0, needs.after); shares && i < int(phases().size()); ++i) {
+      Phase& phase = phases()[i];
+      if (phase.kind != Phase::Kind::Sweep || phase.shape != fresh.shape) continue;
+      if (i == needs.after && !(reduces && follow(phase, fresh.anchors[0]))) continue;
+      phase.anchors.push_back(fresh.anchors[0]);
+      phase.readsFragments |= fresh.readsFragments;
+      for (const Member* product : fresh.streamed) {
+        if (std::ranges::count(phase.streamed, product) == 0) phase.streamed.push_back(product);
+      }
+      return i;
+    }
+    phases().push_back(std::move(fresh));
+    return int(phases().size()) - 1;
+  }
+
+  bool isReduced(const Member& member) const {
+    const auto& product = anatomy_.factsOf(member).product;
+    return member.stage->isReduction() && !(product && product->streamed);
+  }
+
+  /// An expression of `member` at a term that stands for any.
+  Expr probe(const Member& member, Expr e) {
+    const Stage& stage = *member.stage;
+    const Index term = tile_.shop.exprs.axis(0, xirrt::countOf(stage.reduced));
+    return tile_.instantiate(e, tile_.pointOf(member, 0).with(stage.reducedBits(), term));
+  }
+
+  bool follow(Phase& phase, Anchor& anchor) {
+    if (!mayFollow_ || phase.shape.reduced.blocks() < 2 || phase.shape.inner.extent > 1 ||
+        phase.shape.writtenOut > 1)
+      return false;
+    for (size_t i = 0; i < phase.anchors.size(); ++i) {
+      const Member& extreme = *phase.anchors[i].member;
+      const Stage& stage = *extreme.stage;
+      const bool finds =
+          (stage.reducer == Operator::Max || stage.reducer == Operator::Min) && isFloat(stage.type);
+      if (!finds || extreme.innerSize() > 1 || phase.anchors[i].follows != Follower::None ||
+          phase.extreme.value_or(i) != i)
+        continue;
+      anchor.follows = followerOf(phase, extreme, anchor);
+      if (anchor.follows == Follower::None) continue;
+      phase.extreme = i;
+      return true;
+    }
+    return false;
+  }
+
+  Follower followerOf(const Phase& phase, const Member& extreme, Anchor& anchor) {
+    const Member& member = *anchor.member;
+    const Stage& stage = *member.stage;
+    const auto& product = anatomy_.factsOf(member).product;
+    // Only an f32 product has a plain path to fall back on, should sums overflow before they are divided.
+    if (product ? stage.type != Scalar::F32 : member.innerSize() > 1) return Follower::None;
+    const auto early = [&](Expr e) {
+      bool free = true;
+      tile_.shop.exprs.forEachNode({&e, 1}, [&](Expr node) {
+        free &= std::ranges::none_of(phase.anchors,
+                                     [&](const Anchor& other) { return other.member->stage == node->stage; });
+      });
+      return free;
+    };
+    Expr x = probe(extreme, extreme.stage->body);
+    Expr most = tile_.itemAt(tile_.pointOf(extreme, 0));
+    Expr term = probe(member, product ? product->left : stage.body);
+    if (stage.reducer == Operator::Add) {
+      const auto [weight, divisor] = product ? splitDivisor(term) : std::pair<Expr, Expr>(term, nullptr);
+      const bool decays =
+          weight->is(Operator::Exp) && weight->operands[0] == tile_.shop.exprs.apply(Operator::Sub, x, most);
+      const bool follows =
+          decays && extreme.stage->reducer == Operator::Max && (!divisor || !divisor->uses[0]);
+      return follows ? Follower::Exponential : Follower::None;
+    }
+    if ((stage.reducer != Operator::Min && stage.reducer != Operator::Max) || !term->is(Operator::Select))
+      return Follower::None;
+    const auto [hit, value, miss] = term->operands;
+    if (!hit->is(Operator::Eq) || !miss->isLiteral() || !early(value)) return Follower::None;
+    anchor.miss = miss->number;
+    return std::minmax(hit->operands[0], hit->operands[1]) == std::minmax(x, most) ? Follower::Hit
+                                                                                   : Follower::None;
+  }
+
+  RowTile& tile_;
+  const Anatomy& anatomy_;
+  bool mayFollow_;
+  std::vector<List> lists_;
+  std::unordered_map<const Member*, Needs> needs_;
+};
+
+}  // namespace
+
+std::vector<Phase> orderPhases(RowTile& tile, bool mayFollow) { return Orderer(tile, mayFollow).run(); }
+
+SweepShape sweepShapeOf(const RowTile& tile, const Member& member) {
+  if (tile.anatomy.strategy() != Strategy::Matrix)
+    return chooseSweep(member, tile.layout, tile.shop.context.device);
+  // The unit rounds toward zero, so the sums of so few terms are added up outside it.
+  const int64_t chunk = std::min<int64_t>(tile.layout.chunk, member.stage->type == Scalar::F64 ? 16 : 32);
+  const auto& product = tile.anatomy.factsOf(member).product;
+  if (member.stage->isReduction() && !(product && product->streamed)) {
+    return {.reduced = matrixSpread(xirrt::countOf(member.stage->reduced), chunk)};
+  }
+  return member.isSmall() ? SweepShape()
+                          : SweepShape{.inner = matrixSpread(member.innerSize(), chunk), .innerFirst = true};
+}
+
+std::pair<Expr, Expr> splitDivisor(Expr factor) {
+  if (factor->is(Operator::LooseDiv)) return {factor->operands[0], factor->operands[1]};
+  return {factor, nullptr};
+}
+
+}  // namespace xir

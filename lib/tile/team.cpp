@@ -1,0 +1,74 @@
+#include "team.h"
+
+#include <algorithm>
+
+namespace xir {
+namespace {
+
+/// The most values that a lane reads in one round, and the scratch space of one type that a round may fill.
+constexpr int64_t kRadix = 16;
+constexpr int64_t kScratchBytes = 2048;
+
+}  // namespace
+
+Instr* TeamReducer::reduce(Instr* value, Operator reducer, Team team) {
+  Partial partial{value, reducer};
+  reduce({&partial, 1}, team);
+  return partial.value;
+}
+
+void TeamReducer::reduce(std::span<Partial> partials, Team team) {
+  const int64_t lanes = builder_.kernel().lanes;
+  const int64_t shuffled = device_.simd ? lanes : device_.ptx ? std::min(lanes, device_.lanes) : 1;
+  Team agreed{1, team.stride};
+  for (; agreed.count < team.count && agreed.count * team.stride < shuffled; agreed.count *= 2) {
+    for (auto& [value, reducer] : partials) {
+      value = builder_.apply(reducer, {value, builder_.shuffle(value, int(agreed.count * team.stride))});
+    }
+  }
+  while (agreed.count < team.count) {
+    const int64_t count = std::min(team.count / agreed.count, kRadix);
+    const auto batch = size_t(std::max<int64_t>(1, kScratchBytes / (lanes / agreed.count * 4)));
+    for (size_t first = 0; first < partials.size(); first += batch) {
+      reduceThroughMemory(partials.subspan(first, std::min(batch, partials.size() - first)), agreed, count);
+    }
+    agreed.count *= count;
+  }
+  if (team.count < lanes) return;
+  for (Partial& partial : partials) partial.value = builder_.first(partial.value);
+}
+
+void TeamReducer::reduceThroughMemory(std::span<Partial> partials, Team agreed, int64_t count) {
+  KernelBuilder& b = builder_;
+  const Index lane = b.laneId();
+  const int64_t slots = b.kernel().lanes / agreed.count;
+  const Index above = lane / (agreed.stride * agreed.count), below = lane % agreed.stride;
+  Instr* speaks = b.negative(lane / agreed.stride % agreed.count + -1);
+  // The last round's readers must be done.
+  if (!scratch_.empty() || b.depth() > 0) b.barrier();
+  std::map<Scalar, int64_t> used;
+  std::vector<int64_t> starts;
+  for (const Partial& partial : partials) {
+    const Scalar type = partial.value->type;
+    Memory*& scratch = scratch_[type];
+    if (!scratch) scratch = b.declare({.space = Memory::Space::Local, .type = type, .name = "partials"});
+    starts.push_back(std::exchange(used[type], used[type] + slots));
+    scratch->size = std::max(scratch->size, used[type]);
+    b.store(scratch, above * agreed.stride + below + starts.back(), partial.value, speaks);
+  }
+  b.barrier();
+  for (size_t i = 0; i < partials.size(); ++i) {
+    std::vector<Instr*> values(count);
+    for (int64_t other = 0; other < count; ++other) {
+      values[other] = b.load(scratch_[partials[i].value->type],
+                             (above / count * count + other) * agreed.stride + below + starts[i]);
+    }
+    for (int64_t half = count / 2; half > 0; half /= 2) {
+      for (int64_t j = 0; j < half; ++j)
+        values[j] = b.apply(partials[i].reducer, {values[j], values[j + half]});
+    }
+    partials[i].value = values[0];
+  }
+}
+
+}  // namespace xir

@@ -1,0 +1,38 @@
+// Combines one value from each lane of a team, and gives the total to them all, with the same bits in each.
+#pragma once
+
+#include <map>
+
+#include "xir/kernel/builder.h"
+#include "xir/schedule/schedule.h"
+
+namespace xir {
+
+/// The lanes whose numbers differ only in one digit, which takes `count` values and is worth `stride`.
+struct Team {
+  int64_t count = 1, stride = 1;
+};
+
+struct Partial {
+  Instr* value = nullptr;
+  Operator reducer = Operator::Add;
+};
+
+class TeamReducer {
+ public:
+  TeamReducer(KernelBuilder& builder, const Device& device) : builder_(builder), device_(device) {}
+
+  /// Every lane of the work-group must take part.
+  void reduce(std::span<Partial> partials, Team team);
+  Instr* reduce(Instr* value, Operator reducer, Team team);
+
+ private:
+  /// `agreed` lanes already hold the same value, and `team` is the next digit above theirs.
+  void reduceThroughMemory(std::span<Partial> partials, Team agreed, int64_t count);
+
+  KernelBuilder& builder_;
+  const Device& device_;
+  std::map<Scalar, Memory*> scratch_;
+};
+
+}  // namespace xir

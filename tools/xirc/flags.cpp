@@ -1,0 +1,95 @@
+#include "flags.h"
+
+#include <CLI/CLI.hpp>
+
+#include "xir/driver/compile.h"
+
+namespace xirc {
+namespace {
+
+void addScheduleFlags(CLI::App& app, Flags& flags) {
+  app.add_option("--schedule", flags.schedule, "A TOML schedule, or the name of a preset")
+      ->type_name("FILE_OR_NAME");
+  const auto add = [&](const std::string& flag, const std::string& key, const std::string& form,
+                       const std::string& help) {
+    const auto set = [&flags, flag, key](const std::string& value) {
+      try {
+        xir::Schedule().set(key, value);
+      } catch (const xirrt::Error& fault) {
+        throw CLI::ValidationError(flag, fault.what());
+      }
+      flags.overrides[key] = value;
+    };
+    app.add_option_function<std::string>(flag, set, help)->type_name(form);
+  };
+  add("--float", "float", "f32|f64", "With f32, compute f64 values in f32 on devices");
+  add("--int", "int", "i32|i64", "With i32, compute i64 values in i32 on devices");
+  add("--order", "order", "any", "The order of float sums");
+  add("--work-group", "work_group", "N", "Lanes in a GPU's work-group");
+  add("--tile", "tile", "N", "Lanes along each side of a contraction's work-group");
+}
+
+void addFlags(CLI::App& app, Flags& flags) {
+  std::vector<std::string> targets, passes = {"all"};
+  for (const xir::Device& device : xir::Schedule::builtInDevices()) targets.push_back(device.name);
+  passes.insert(passes.end(), xir::passNames().begin(), xir::passNames().end());
+  const auto bind = [&flags](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      const size_t equals = word.find('=');
+      if (equals == 0 || equals == std::string::npos)
+        throw CLI::ValidationError("--bind", "'" + word + "' is not KEY=VALUE");
+      flags.bindings.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+    }
+  };
+  app.add_option("INPUT", flags.input, "An XIR program, or - for standard input")->required()->type_name("");
+  app.add_option("-o,--output", flags.output, "Where the result goes; - is standard output")
+      ->type_name("FILE");
+  app.add_option("--emit", flags.emit, "What to make (default bundle)")
+      ->check(
+          CLI::IsMember({"bundle", "xir", "types", "plan", "opencl", "spirv", "spirv-asm", "llvm", "ptx"}))
+      ->type_name("KIND");
+  app.add_option("--target", flags.targets, "The classes of devices to hold code for (default all)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(targets))
+      ->type_name("LIST");
+  addScheduleFlags(app, flags);
+  app.add_option_function<std::vector<std::string>>("--bind", bind, "Freeze an input into the bundle")
+      ->allow_extra_args(false)
+      ->type_name("KEY=VALUE");
+  app.add_option("--print-after", flags.printAfter, "Print the IR after a pass, to standard error")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(passes))
+      ->type_name("PASS");
+  app.set_version_flag("--version", "xirc " XIR_VERSION);
+}
+
+/// Code is shown for one target at a time.
+void chooseTarget(Flags& flags) {
+  const bool ptx = flags.emit == "ptx";
+  const bool portable = flags.emit == "spirv" || flags.emit == "spirv-asm" || flags.emit == "llvm";
+  if (!ptx && !portable && flags.emit != "opencl") return;
+  if (flags.targets.empty()) flags.targets = {ptx ? "nvidia-sm90" : "gpu"};
+  const bool nvidia = flags.targets[0].starts_with("nvidia");
+  if (flags.targets.size() > 1) throw CLI::ValidationError("--emit " + flags.emit, "takes one target");
+  if (ptx && !nvidia) throw CLI::ValidationError("--emit ptx", "takes an nvidia target");
+  if (portable && nvidia) throw CLI::ValidationError("--emit " + flags.emit, "takes the target gpu or cpu");
+}
+
+}  // namespace
+
+std::variant<Flags, int> parseFlags(int argc, char** argv) {
+  Flags flags;
+  CLI::App app("Compiles an array program to a bundle of fused, tiled kernels.", "xirc");
+  addFlags(app, flags);
+  try {
+    app.parse(argc, argv);
+    chooseTarget(flags);
+  } catch (const CLI::ParseError& fault) {
+    return app.exit(fault) == 0 ? 0 : kWrongUsage;
+  }
+  return flags;
+}
+
+}  // namespace xirc

@@ -1,0 +1,23 @@
+// xirc's command line.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace xirc {
+
+inline constexpr int kFailure = 1, kWrongUsage = 2;
+
+struct Flags {
+  std::string input, output, emit = "bundle", schedule;
+  std::vector<std::string> targets, printAfter;
+  std::vector<std::pair<std::string, std::string>> bindings;
+  std::map<std::string, std::string> overrides;  ///< Of the schedule's keys.
+};
+
+/// The flags, or the exit status if the command line was wrong or asked only for help.
+std::variant<Flags, int> parseFlags(int argc, char** argv);
+
+}  // namespace xirc

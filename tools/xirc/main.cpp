@@ -1,0 +1,103 @@
+// xirc: reads a program, and writes its bundle or one of the forms on the way to it.
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "flags.h"
+#include "xir/driver/compile.h"
+#include "xir/ir/parser.h"
+#include "xir/ir/printer.h"
+#include "xir/llvm/backend.h"
+#include "xirrt/array_file.h"
+#include "xirrt/suggest.h"
+
+namespace xirc {
+namespace {
+
+void remark(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+xir::CompileOptions optionsOf(const Flags& flags, const xir::Program& program, const std::string& name) {
+  xir::CompileOptions options{
+      .sourceName = std::filesystem::path(name).filename().string(),
+      .schedule = flags.schedule.empty() ? xir::Schedule() : xir::loadSchedule(flags.schedule),
+      .targets = flags.targets,
+      .spirv = flags.emit == "bundle",
+      .oneModule = flags.emit != "bundle",
+      .printAfter = flags.printAfter,
+      .print = remark};
+  for (const auto& [key, value] : flags.overrides) options.schedule.set(key, value);
+  std::vector<std::string> names;
+  names.reserve(program.inputs.size());
+  for (const xir::ValueId id : program.inputs) names.push_back(program.values[id].name);
+  for (const auto& [key, value] : flags.bindings) {
+    const int input = xirrt::findKey(key, names, "input");
+    if (options.frozen.contains(input))
+      throw xir::Error(fmt::format("the input %{} is bound twice", names[input]));
+    options.frozen[input] =
+        xirrt::readBinding(value, program.values[program.inputs[input]].type, names[input]);
+  }
+  return options;
+}
+
+std::string make(const std::string& kind, const xir::Program& program, const xir::CompileOptions& options) {
+  const bool asParsed = kind == "xir" || kind == "types";
+  const xirrt::Bundle bundle =
+      asParsed && options.printAfter.empty() ? xirrt::Bundle() : xir::compile(program, options);
+  if (asParsed) return kind == "xir" ? xir::print(program) : xir::printTypes(program);
+  if (kind == "bundle") return xirrt::encodeBundle(bundle);
+  std::string text;
+  for (const xirrt::Target& target : bundle.manifest.targets) {
+    if (kind == "plan") {
+      text += bundle.files.at(target.plan);
+    } else if (!target.modules.empty()) {
+      text += bundle.files.at(target.modules[0].source);
+    }
+  }
+  if (kind == "plan" || kind == "opencl") return text;
+  if (kind == "llvm") return xir::backend::toLlvm(text);
+  if (kind == "ptx") return xir::backend::toPtx(text);
+  return kind == "spirv" ? xir::backend::toSpirv(text)
+                         : xir::backend::disassembleSpirv(xir::backend::toSpirv(text));
+}
+
+std::string outputOf(const Flags& flags) {
+  std::string path = flags.output;
+  if (path.empty() && (flags.input == "-" || (flags.emit != "bundle" && flags.emit != "spirv"))) return "-";
+  if (path.empty())
+    path = std::filesystem::path(flags.input)
+               .replace_extension(flags.emit == "bundle" ? ".bundle" : ".spv")
+               .string();
+  std::error_code missing;
+  if (std::filesystem::equivalent(path, flags.input, missing))
+    throw xir::Error(fmt::format("{} is the input; choose another output with -o", path));
+  return path;
+}
+
+void perform(const Flags& flags) {
+  const std::string name = flags.input == "-" ? "<stdin>" : flags.input;
+  const xir::Program program = xir::parse(xirrt::readFile(flags.input), name);
+  const std::string output = outputOf(flags);
+  xirrt::writeFile(output, make(flags.emit, program, optionsOf(flags, program, name)));
+}
+
+}  // namespace
+}  // namespace xirc
+
+int main(int argc, char** argv) {
+  try {
+    const auto parsed = xirc::parseFlags(argc, argv);
+    if (const int* status = std::get_if<int>(&parsed)) return *status;
+    xirc::perform(std::get<xirc::Flags>(parsed));
+    return 0;
+  } catch (const xirrt::Error& fault) {
+    // A fault in a source file already begins with its place.
+    const std::string_view text = fault.what();
+    xirc::remark(
+        fmt::format("{}{}\n", text.find(": error: ") == std::string_view::npos ? "xirc: error: " : "", text));
+  } catch (const std::bad_alloc&) {
+    xirc::remark("xirc: error: the host is out of memory\n");
+  } catch (const std::exception& fault) {
+    xirc::remark(fmt::format("xirc: internal error: {}\n", fault.what()));
+  }
+  return xirc::kFailure;
+}
