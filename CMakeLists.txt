@@ -8,7 +8,7 @@ include(cmake/Common.cmake)
 
 foreach(folder runtime lib/ir lib/interp lib/interp/device lib/simplify lib/llvm lib/schedule lib/index lib/scalar lib/stage
                lib/fuse lib/kernel lib/tile lib/plan lib/emit lib/driver tools/xirc tools/xirrun test/unit
-               test/property test/lit)
+               test/property test/numerics test/lit)
   if(EXISTS ${CMAKE_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -8,19 +8,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import ours, peers, records, report, scale, suite
+from .arguments import some_of
 from .lab import open_lab
 from .records import Record
-
-
-def _some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        if unknown := set(text.split(",")) - set(choices):
-            raise argparse.ArgumentTypeError(
-                f"{', '.join(sorted(unknown))}: choose from {', '.join(choices)}"
-            )
-        return text.split(",")
-
-    return parse
 
 
 def _cases(options: argparse.Namespace) -> list[suite.Case]:
@@ -82,8 +72,8 @@ def _scale(options: argparse.Namespace) -> bool:
 
 def _parser() -> argparse.ArgumentParser:
     choose, tools, place, build, limit, run = (argparse.ArgumentParser(add_help=False) for _ in range(6))
-    choose.add_argument("--sets", type=_some_of(suite.SETS), default=["h100"], help=", ".join(suite.SETS))
-    choose.add_argument("--only", type=_some_of(suite.NAMES), default=suite.NAMES, help="these programs")
+    choose.add_argument("--sets", type=some_of(suite.SETS), default=["h100"], help=", ".join(suite.SETS))
+    choose.add_argument("--only", type=some_of(suite.NAMES), default=suite.NAMES, help="these programs")
     tools.add_argument("--tools", type=Path, default=Path("build/bin"), help="where xirc and xirrun are")
     place.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="where bundles go")
     build.add_argument("--variant", default="", help="write NAME.VARIANT.bundle beside NAME.bundle")
@@ -119,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     command("emit", [_emit], help="print a program, such as h100/softmax").add_argument("name")
     command("scale", [_scale], tools, help="time xirc on very large programs").add_argument(
-        "--only", type=_some_of(list(scale.PROGRAMS)), default=list(scale.PROGRAMS)
+        "--only", type=some_of(list(scale.PROGRAMS)), default=list(scale.PROGRAMS)
     )
     return parser
 

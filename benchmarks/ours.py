@@ -44,7 +44,7 @@ class Result:
         return self.timing is not None and self.timing.within(self.case)
 
 
-def _call(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedProcess[str]:
+def call(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True, **options)
     except subprocess.CalledProcessError as failure:
@@ -53,12 +53,20 @@ def _call(command: Sequence[str | Path], **options: Any) -> subprocess.Completed
         raise ToolError(str(failure)) from None
 
 
-def _pack_runner(xirrun: Path, folder: Path) -> None:
+def pack_runner(tool: Path, folder: Path) -> None:
+    """Copies a tool and its libraries into `folder`."""
     (folder / "lib").mkdir(parents=True, exist_ok=True)
-    _call(["strip", "-o", folder / "xirrun", xirrun])
-    for name, path in re.findall(r"(\S+) => (/\S+)", _call(["ldd", xirrun]).stdout):
+    call(["strip", "-o", folder / tool.name, tool])
+    for name, path in re.findall(r"(\S+) => (/\S+)", call(["ldd", tool]).stdout):
         if not _SYSTEM_LIBRARY.match(name):
             shutil.copyfile(path, folder / "lib" / name)
+
+
+def run_packed(tool: Path, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    """Runs a copy that `pack_runner` made."""
+    libraries = filter(None, (str(tool.parent / "lib"), os.environ.get("LD_LIBRARY_PATH")))
+    environment = {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
+    return call([tool, *arguments], env=environment, input=stdin, timeout=_SECONDS_PER_RUN)
 
 
 def compile_all(cases: Sequence[Case], tools: Path, folder: Path, variant: str, flags: Sequence[str]) -> bool:
@@ -71,12 +79,12 @@ def compile_all(cases: Sequence[Case], tools: Path, folder: Path, variant: str, 
         source.write_text(case.text)
         bundle.unlink(missing_ok=True)
         try:
-            _call([tools / "xirc", source, "-o", bundle, *flags])
+            call([tools / "xirc", source, "-o", bundle, *flags])
         except ToolError as error:
             print(f"{case}: xirc: {error}")
         return bundle.exists()
 
-    _pack_runner(tools / "xirrun", folder)
+    pack_runner(tools / "xirrun", folder)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
         return all(list(threads.map(compile_one, cases)))
 
@@ -90,11 +98,7 @@ class Runner:
     profile: bool
 
     def _xirrun(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        libraries = filter(None, (str(self.folder / "lib"), os.environ.get("LD_LIBRARY_PATH")))
-        environment = {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
-        return _call(
-            [self.folder / "xirrun", *arguments, *self.flags], env=environment, timeout=_SECONDS_PER_RUN
-        )
+        return run_packed(self.folder / "xirrun", *arguments, *self.flags)
 
     def _bundles(self, case: Case) -> dict[str, Path]:
         paths = (self.folder / case.set).glob(f"{case.name}.*bundle")

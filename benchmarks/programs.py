@@ -16,7 +16,7 @@ def _row_wise(op: str, x: Value) -> Value:
     return x.reduce(op, len(x.shape)).across(x.shape[-1])
 
 
-def _softmax(x: Value) -> Value:
+def row_softmax(x: Value) -> Value:
     powers = (x - _row_wise("max", x)).map("exp")
     return powers / _row_wise("add", powers)
 
@@ -25,7 +25,7 @@ def _is_row_max(x: Value) -> Value:
     return x.map("eq", _row_wise("max", x)).cast("f32")
 
 
-def _argmax(x: Value) -> Value:
+def row_argmax(x: Value) -> Value:
     rows, width = x.shape
     best = _is_row_max(x)
     positions = x.program.const("f32", (width,), *range(1, width + 1)).down(rows)
@@ -48,7 +48,7 @@ def _cross(a: Value, b: Value) -> Value:
     return a.rotate(1) * b.rotate(2) - a.rotate(2) * b.rotate(1)
 
 
-def _pairs(op: str, a: Value, b: Value) -> Value:
+def pairs(op: str, a: Value, b: Value) -> Value:
     """Combines a[…, i, k] with b[…, j, k] into an array over […, i, j, k]."""
     *batch, i, k = range(1, len(a.shape) + 1)
     left = a.across(b.shape[-2]).transpose(*batch, i, k + 1, k)
@@ -62,11 +62,11 @@ def pipeline(p: Program, n: int) -> Outputs:
 
 
 def softmax(p: Program, rows: int, width: int) -> Outputs:
-    return _softmax(p.input("m", "f32", rows, width))
+    return row_softmax(p.input("m", "f32", rows, width))
 
 
 def argmax(p: Program, rows: int, width: int) -> Outputs:
-    return _argmax(p.input("m", "f32", rows, width))
+    return row_argmax(p.input("m", "f32", rows, width))
 
 
 def topk(p: Program, rows: int, width: int, k: int) -> Outputs:
@@ -110,18 +110,18 @@ def cnn(p: Program, batch: int, height: int, width: int, filters: int, classes: 
     windows = shifted.drop(-1, 4).drop(1, 4).drop(-1, 5).drop(1, 5).reshape(9, batch * h * w)
     maps = (k @ windows).reshape(filters, batch, h * w).transpose(2, 1, 3).reshape(batch, filters, h, w)
     cells = maps.map("max", 0).reshape(batch, filters, h // 2, 2, w // 2, 2)
-    return _softmax(_dense(cells.reduce("max", 6).reduce("max", 4).reshape(batch, features), weights))
+    return row_softmax(_dense(cells.reduce("max", 6).reduce("max", 4).reshape(batch, features), weights))
 
 
 def attention(p: Program, queries: int, keys: int, depth: int) -> Outputs:
     q = p.input("q", "f32", queries, depth)
     k, v = p.input("k", "f32", keys, depth), p.input("v", "f32", keys, depth)
-    return _softmax((q @ k.transpose()) * depth**-0.5) @ v
+    return row_softmax((q @ k.transpose()) * depth**-0.5) @ v
 
 
 def nearest(p: Program, points: int, centres: int, depth: int) -> Outputs:
     x, c = p.input("x", "f32", points, depth), p.input("c", "f32", centres, depth)
-    return _argmax(x @ c.transpose() - (0.5 * (c * c).reduce("add", 2)).down(points))
+    return row_argmax(x @ c.transpose() - (0.5 * (c * c).reduce("add", 2)).down(points))
 
 
 def train_step(p: Program, batch: int, width: int, hidden: int, classes: int) -> Outputs:
@@ -133,7 +133,7 @@ def train_step(p: Program, batch: int, width: int, hidden: int, classes: int) ->
     x, y = p.input("x", "f32", batch, width), p.input("y", "f32", batch, classes)
     first, second = _layers(p, width, hidden, classes)
     active = _dense(x, first).map("max", 0)
-    delta = (_softmax(_dense(active, second)) - y) / batch
+    delta = (row_softmax(_dense(active, second)) - y) / batch
     back = (delta @ second.drop(-1).transpose()) * active.map("gt", 0).cast("f32")
     return descend(first, x, back), descend(second, active, delta)
 
@@ -216,8 +216,8 @@ def covariance(p: Program, rows: int, width: int) -> Outputs:
 
 def multi_head(p: Program, heads: int, length: int, depth: int) -> Outputs:
     q, k, v = (p.input(name, "f32", heads, length, depth) for name in "qkv")
-    weights = _softmax(_pairs("mul", q, k).reduce("add", 4) / math.sqrt(depth))
-    return _pairs("mul", weights, v.transpose(1, 3, 2)).reduce("add", 4)
+    weights = row_softmax(pairs("mul", q, k).reduce("add", 4) / math.sqrt(depth))
+    return pairs("mul", weights, v.transpose(1, 3, 2)).reduce("add", 4)
 
 
 def life(p: Program, height: int, width: int, steps: int) -> Outputs:
@@ -234,4 +234,4 @@ def permute(p: Program, batch: int, channels: int, side: int) -> Outputs:
 
 def min_plus(p: Program, m: int, k: int, n: int) -> Outputs:
     a, b = p.input("a", "f32", m, k), p.input("b", "f32", k, n)
-    return _pairs("add", a, b.transpose()).reduce("min", 3)
+    return pairs("add", a, b.transpose()).reduce("min", 3)
