@@ -10,6 +10,9 @@ namespace {
 
 using Kind = Atom::Kind;
 
+/// A dividend is raised by up to one divisor, and must still fit.
+constexpr int64_t kLargestDivisor = int64_t(1) << 60;
+
 Index sumOf(std::vector<Term> terms, int64_t constant) {
   std::ranges::sort(terms, {}, [](const Term& term) { return term.atom->id; });
   size_t kept = 0;
@@ -144,8 +147,9 @@ Index operator/(Index a, int64_t divisor) {
   const auto [unit, whole, rest] = splitAt(a, divisor);
   if (rest.greatest() < divisor) return whole;
   if (auto digits = splitWithoutCarry(rest, divisor)) return whole + digits->high / (divisor / digits->unit);
-  if (const Atom* inner = soleAtom(rest, Kind::Quotient)) {
-    return whole + (inner->operand + rest.constant() * inner->bound) / (inner->bound * divisor);
+  const Atom* nested = soleAtom(rest, Kind::Quotient);
+  if (nested && saturatingMul(nested->bound, divisor) <= kLargestDivisor) {
+    return whole + (nested->operand + rest.constant() * nested->bound) / (nested->bound * divisor);
   }
   const Atom* inner = rest.constant() == 0 ? soleAtom(rest, Kind::Remainder) : nullptr;
   if (inner && inner->bound % divisor == 0)

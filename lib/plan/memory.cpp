@@ -12,9 +12,7 @@ using BufferKind = xirrt::Buffer::Kind;
 /// Arena slots are padded to the widest access, and large ones to a cache line.
 int64_t slotFor(const Stage& stage) { return roundUp(stage.size(), stage.size() > 64 ? 32 : 4); }
 
-const Stage* countOf(const Stage& result) {
-  return result.trips == kUnbounded ? result.count->stage : nullptr;
-}
+const Stage* countOf(const Stage& result) { return result.count ? result.count->stage : nullptr; }
 
 }  // namespace
 

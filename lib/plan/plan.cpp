@@ -91,7 +91,7 @@ class Planner {
     xirrt::Loop loop{.trips = ceilDiv(result.trips, step.stencil ? step.stencil->steps : 1),
                      .carry = memory_.carryOf(&result),
                      .rootSite = result.outermostSite};
-    if (result.trips == kUnbounded) {
+    if (result.count) {
       loop.trips = 0;
       loop.dynamicTrips = {memory_.bufferOf(result.count->stage), result.count->type,
                            result.count->stage->size()};

@@ -232,8 +232,8 @@ void Schedule::set(const std::string& key, const std::string& value) {
   const Setter setter = keysOf(*this).at(key);
   int64_t number = 0;
   try {
-    const bool numeric =
-        std::from_chars(value.data(), value.data() + value.size(), number).ptr == value.data() + value.size();
+    const auto [end, fault] = std::from_chars(value.data(), value.data() + value.size(), number);
+    const bool numeric = fault == std::errc() && end == value.data() + value.size();
     numeric ? setter(toml::value(number)) : setter(toml::value(value));
   } catch (const BadValue& bad) {
     throw xirrt::Error("must be " + bad.wanted);

@@ -28,12 +28,31 @@ void requireCountable(const Stage& stage) {
   }
 }
 
+/// The stages that are needed as stages, and not just for their items: outputs, and the parts of loops.
+std::vector<bool> namedStages(const StagePool& pool, const Graph& graph) {
+  std::vector<bool> named(pool.stages.size());
+  for (const Stage* output : graph.outputs) {
+    if (output) named[output->id] = true;
+  }
+  for (const Stage* stage : graph.stages) {
+    if (stage->source) named[stage->source->id] = true;
+    if (stage->count) named[stage->count->stage->id] = true;
+  }
+  return named;
+}
+
 }  // namespace
 
 std::vector<Expr> Stage::expressions() const {
   std::vector<Expr> all = {body, count};
   all.insert(all.end(), key.begin(), key.end());
   return all;
+}
+
+Uses Stage::bodyUses() const {
+  Uses uses = body->uses;
+  for (Expr number : key) uses |= number->uses & insideBits();
+  return uses;
 }
 
 void Stage::rewriteWith(Rewriter& rewrite) {
@@ -62,6 +81,11 @@ Space GraphBuilder::spaceOf(const Stage& stage) {
 
 Expr GraphBuilder::viewOf(const Stage* stage, std::span<const Index> axes) {
   return exprs().read(stage, flatten(axes, extentsOf(axes)));
+}
+
+bool GraphBuilder::isView(Expr value, const Stage& stage) {
+  return value->isRead() && value->stage->size() == stage.size() &&
+         value == viewOf(value->stage, exprs().axes(stage.axes));
 }
 
 Expr GraphBuilder::add(Stage draft, Space space) {
@@ -116,8 +140,12 @@ Expr GraphBuilder::addReduction(Stage draft, Space space) {
 }
 
 /// A check that any item of a mask holds becomes a check of each item, which needs no reduction and fuses
-/// with whatever makes the mask.
+/// with whatever makes the mask. A reduction that many points or trips share stays, or each would repeat it.
 bool GraphBuilder::widenCheck(Stage& draft, Space& space) {
+  const Uses used = draft.body->uses;
+  int64_t points = 1;
+  for (const Index axis : space.axes)
+    points = saturatingMul(points, meets(axis.uses(), used) ? axis.greatest() + 1 : 1);
   std::vector<Expr> factors;
   collectFactors(draft.body, factors);
   for (Expr& factor : factors) {
@@ -125,6 +153,8 @@ bool GraphBuilder::widenCheck(Stage& draft, Space& space) {
     Expr read = negated ? factor->operands[0] : factor;
     const Operator wanted = negated ? Operator::And : Operator::Or;
     if (!read->isRead() || !read->stage->isReduction() || read->stage->reducer != wanted) continue;
+    if (points > read->stage->size() || innermostLoop(used) > innermostLoop(read->stage->readUses()))
+      continue;
     int fresh = 0;
     for (const Index axis : space.axes)
       fresh = axis.isConstant() ? fresh : std::max(fresh, axis.asVariable()->id + 1);
@@ -148,7 +178,7 @@ void GraphBuilder::addCheck(Stage draft, Space space) {
   }
   if (draft.body->isNumber(0)) return;
   // Where the failure is the same for every item or trip, the first is the one to report.
-  const Uses used = draft.body->uses;
+  const Uses used = draft.bodyUses();
   Rewriter first(exprs(), {.variable = [&](const Variable& v) -> std::optional<Index> {
                    const bool varies =
                        v.kind == Variable::Kind::Axis ? used[v.id] : v.id <= innermostLoop(used);
@@ -235,7 +265,7 @@ Graph Rebuilder::run(StagePool& pool, const Graph& graph, const Rules& rules) {
   GraphBuilder builder(pool);
   ExprPool& exprs = pool.exprs;
   std::vector<Expr> values(pool.stages.size());
-  std::vector<const Stage*> copies(pool.stages.size());
+  const std::vector<bool> named = namedStages(pool, graph);
   Rewriter::Rules rewriting{
       .read = [&](const Stage* old, Index offset) { return valueAt(exprs, *old, values[old->id], offset); }};
   Rewriter* current = nullptr;
@@ -246,7 +276,7 @@ Graph Rebuilder::run(StagePool& pool, const Graph& graph, const Rules& rules) {
     current = &rewrite;
     Stage draft = *old;
     draft.rewriteWith(rewrite);
-    if (old->source) draft.source = copies[old->source->id];
+    if (old->source) draft.source = values[old->source->id]->stage;
     const Space space = builder.spaceOf(*old);
     std::optional<Expr> value = rules.stage ? rules.stage(*old, draft, builder) : std::nullopt;
     if (!value && !old->loop && !old->source && draft.expressions() == old->expressions()) {
@@ -254,11 +284,14 @@ Graph Rebuilder::run(StagePool& pool, const Graph& graph, const Rules& rules) {
       value = builder.viewOf(old, space.axes);
     }
     values[old->id] = value ? *value : builder.add(std::move(draft), space);
-    if (values[old->id]) copies[old->id] = values[old->id]->stage;
+    // A stage that stands in for a whole one may itself have been pruned or folded.
+    if (named[old->id] && !builder.isView(values[old->id], *old))
+      values[old->id] =
+          builder.add({.origin = old->origin, .body = values[old->id], .whole = true}, {space.axes});
   }
   std::vector<const Stage*> outputs;
   outputs.reserve(graph.outputs.size());
-  for (const Stage* output : graph.outputs) outputs.push_back(output ? copies[output->id] : nullptr);
+  for (const Stage* output : graph.outputs) outputs.push_back(output ? values[output->id]->stage : nullptr);
   return builder.finish(std::move(outputs));
 }
 

@@ -61,7 +61,7 @@ constexpr int64_t kLeastSharing = 16;
 
 std::optional<Expr> asTable(Stage& draft, GraphBuilder& builder) {
   if (draft.kind != Stage::Kind::Compute && draft.kind != Stage::Kind::Check) return std::nullopt;
-  const Uses uses = draft.body->uses;
+  const Uses uses = draft.bodyUses();
   const int depth = innermostLoop(uses);
   if (draft.whole || depth < 0 || meets(uses, insideBit(depth))) return std::nullopt;
   const Stage& state = *builder.openLoop(depth);

@@ -153,13 +153,10 @@ Graph inlineMaps(StagePool& pool, const Graph& graph) {
 }
 
 Graph forwardCopies(StagePool& pool, const Graph& graph) {
-  return Rebuilder::run(pool, graph, {.stage = [](const Stage&, Stage& draft, GraphBuilder& builder) {
-                          const bool copies =
-                              draft.isMap() && draft.body->isRead() &&
-                              draft.body->stage->size() == draft.size() &&
-                              draft.body == builder.viewOf(draft.body->stage, builder.spaceOf(draft).axes);
-                          return copies ? std::optional(draft.body) : std::nullopt;
-                        }});
+  const auto forward = [](const Stage&, Stage& draft, GraphBuilder& builder) {
+    return draft.isMap() && builder.isView(draft.body, draft) ? std::optional(draft.body) : std::nullopt;
+  };
+  return Rebuilder::run(pool, graph, {.stage = forward});
 }
 
 }  // namespace xir

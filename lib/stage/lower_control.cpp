@@ -46,14 +46,15 @@ void Lowering::addCheck(const Operation& op, Expr fails, std::span<const Index> 
   builder_.add(std::move(check), {withItems(axes)});
 }
 
-Expr Lowering::reached(Uses uses) {
+Expr Lowering::reached(Uses uses, bool mayRunAnyway) {
   Expr condition = predicate_;
   for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
     if (!frame->count) continue;
     // What is the same in every trip happens in the first, and a loop that all items share makes no spare
     // trips.
-    const bool byTrip =
-        axesOf(frame->count->uses).any() && innermostLoop(uses | condition->uses) >= frame->depth;
+    const bool inside = innermostLoop(uses | condition->uses) >= frame->depth;
+    const bool byTrip = inside && axesOf(frame->count->uses).any();
+    if (inside && !byTrip && mayRunAnyway) continue;
     Expr runs = exprs_.apply(Lt, exprs_.position(Scalar::I64, byTrip ? frame->item : 0), frame->count);
     condition = exprs_.apply(And, condition, runs);
   }
@@ -102,7 +103,7 @@ Expr Lowering::lowerRepeat(const Operation& op, std::vector<View> arguments) {
   if (count->isLiteral()) plan.trips = std::min(count->number.whole, kUnbounded - 1);
   Expr initial = at(arguments[0], op.axes);
   if (plan.trips <= 0) return initial;
-  Expr runs = reached(plan.uses);
+  Expr runs = reached(plan.uses, plan.trips != kUnbounded);
   plan.uses |= reached(~Uses())->uses;
   if (plan.trips == kUnbounded || !runs->isLiteral())
     plan.count = exprs_.select(runs, count, exprs_.number(Scalar::I64, 0));
@@ -130,7 +131,7 @@ Expr Lowering::addLoop(const Value& value, const View& initial, const LoopPlan& 
                  .outermostSite = depth == 0 ? site : frames_[0].site};
   };
   Expr count = plan.count;
-  if (count && plan.trips == kUnbounded) {
+  if (count) {
     // The host may have to read the counts, so they get a stage.
     const std::vector<Index> items = withItems({}, count->uses);
     count = builder_.viewOf(addWhole(value, count, items), items);

@@ -70,7 +70,8 @@ class Lowering {
   Expr addLoop(const Value& value, const View& initial, const LoopPlan& plan,
                const std::function<Expr(const View&)>& body);
   /// Where the enclosing predicates hold and the enclosing loops run, for something that depends on `uses`.
-  Expr reached(Uses uses);
+  /// A later pass may move it out of a loop; `mayRunAnyway` says that this would waste no more than time.
+  Expr reached(Uses uses, bool mayRunAnyway = false);
   /// The start of a failure's key. The first item stands for any `each` that `items` does not name.
   std::vector<Expr> keyOfFrames(Uses items);
 

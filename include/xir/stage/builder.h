@@ -25,6 +25,8 @@ class GraphBuilder {
   Space spaceOf(const Stage& stage);
   /// The read of `stage` at its own point of `axes`.
   Expr viewOf(const Stage* stage, std::span<const Index> axes);
+  /// Whether `value`, over the axes of `stage`, is all the items of some stage in their order.
+  bool isView(Expr value, const Stage& stage);
 
   /// Adds whatever `draft` needs, and gives its value over `space.axes`; null for a check.
   Expr add(Stage draft, Space space);

@@ -27,6 +27,7 @@ inline Uses counterBit(int depth) { return Uses(1) << (kAxisBits + depth); }
 inline Uses insideBit(int depth) { return Uses(1) << (kAxisBits + kLoopBits + depth); }
 /// Axes first .. first + count - 1.
 inline Uses axisBits(size_t first, size_t count) { return ~Uses() >> (Uses().size() - count) << first; }
+inline Uses insideBits() { return axisBits(kAxisBits + kLoopBits, kLoopBits); }
 inline Uses axesOf(Uses uses) { return uses & axisBits(0, kAxisBits); }
 inline bool meets(Uses a, Uses b) { return (a & b).any(); }
 /// The depth of the innermost loop whose trips change a value, or -1.

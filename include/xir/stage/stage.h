@@ -57,8 +57,8 @@ struct Stage {
   int depth = -1;     ///< How many regions enclose the loop in the source, which numbers its counter.
   int64_t trips = 0;  ///< The most trips that it makes.
   int site = 0, outermostSite = 0;
-  /// Result: the trips that each item needs, if that is known only on the device. The loop makes the most of
-  /// them.
+  /// Result: the trips that each item needs, if that is known only on the device, as a read. The loop makes
+  /// the most of them.
   Expr count = nullptr;
 
   // The builder fills in the rest.
@@ -79,6 +79,8 @@ struct Stage {
   int64_t extent(size_t axis) const { return axis < axes.size() ? axes[axis] : reduced[axis - axes.size()]; }
   /// What a read of it depends on, besides the offset.
   Uses readUses() const { return loop ? loops | insideBit(loop->depth) : loops; }
+  /// What the body depends on, and the loops whose stages the key reads: no one trip can stand for those.
+  Uses bodyUses() const;
   /// The body, count and key; some may be null.
   std::vector<Expr> expressions() const;
   /// Calls `visit` with each stage that must come first, perhaps more than once.
