@@ -13,7 +13,7 @@ target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json P
 
 # Devices and sessions.
 add_library(xirrt STATIC
-  src/device.cpp src/failure.cpp src/kernel_cache.cpp src/session.cpp
+  src/agreement.cpp src/device.cpp src/failure.cpp src/kernel_cache.cpp src/roofline.cpp src/session.cpp src/tuner.cpp
   src/opencl/api.cpp src/opencl/buffers.cpp src/opencl/executor.cpp src/opencl/hardware.cpp src/opencl/loader.cpp
   src/opencl/profiler.cpp src/opencl/target_choice.cpp)
 target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt OpenCL::OpenCL)

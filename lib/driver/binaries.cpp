@@ -18,10 +18,10 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
   };
   std::vector<Job> jobs;
   std::vector<std::string> replaced;
-  for (xirrt::Target& target : bundle.manifest.targets) {
+  const auto addJobs = [&](xirrt::Target& target, bool withSpirv) {
     const Device& device = *schedule.deviceNamed(target.name);
     const bool ahead = device.matrix == MatrixUnit::WarpGroup;
-    if (device.ptx && !ahead) continue;
+    if (!ahead && (device.ptx || !withSpirv)) return;
     for (xirrt::Module& module : target.modules) {
       std::string& file = ahead ? module.binary : module.spirv;
       file = std::filesystem::path(module.source).replace_extension(ahead ? ".ptx" : ".spv").generic_string();
@@ -29,6 +29,10 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
           {&bundle.files.at(module.source), &bundle.files[file], ahead ? backend::toPtx : backend::toSpirv});
       if (ahead) replaced.push_back(std::exchange(module.source, {}));
     }
+  };
+  for (xirrt::Target& target : bundle.manifest.targets) addJobs(target, true);
+  if (auto& tuning = bundle.manifest.tuning) {
+    for (xirrt::Candidate& candidate : tuning->candidates) addJobs(candidate.target, false);
   }
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> workers(

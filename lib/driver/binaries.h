@@ -7,7 +7,7 @@
 namespace xir {
 
 /// Portable targets gain SPIR-V beside their source. Hopper's has PTX instead of it, since NVIDIA's compiler
-/// refuses warp-group instructions in source.
+/// refuses warp-group instructions in source. Candidates get only what they need to run.
 void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule);
 
 }  // namespace xir

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "binaries.h"
+#include "candidates.h"
 #include "describe.h"
 #include "xir/emit/opencl.h"
 #include "xir/ir/printer.h"
@@ -91,19 +92,22 @@ bool usesMatrixUnit(const std::vector<Step>& steps) {
   });
 }
 
-void addTarget(xirrt::Bundle& bundle, StagePool& pool, Graph graph, const Device& device,
-               const CompileOptions& options) {
+/// Nothing, if the target was not asked for by name and would gain the program nothing.
+std::optional<CompiledTarget> compileTarget(xirrt::Bundle& bundle, StagePool& pool, Graph graph,
+                                            const Device& device, const CompileOptions& options) {
   const Passes passes(options);
   // Hopper's target is there for its matrix unit. Without a use for that, the one before it serves as well.
   const bool optional = options.targets.empty() && device.matrix == MatrixUnit::WarpGroup;
-  if (optional && (!backend::available() || std::ranges::none_of(graph.stages, &Stage::isReduction))) return;
+  if (optional && (!backend::available() || std::ranges::none_of(graph.stages, &Stage::isReduction)))
+    return {};
   graph = passes.after("split", splitReductions(pool, graph, device, options.schedule), pool, device.name);
   graph = passes.after("axes", splitAxes(pool, graph), pool, device.name);
   graph = passes.after("pack", packOperands(pool, graph, device), pool, device.name);
   const std::vector<Step> steps = fuse(pool, graph, device, options.schedule);
-  if (optional && !usesMatrixUnit(steps)) return;
+  if (optional && !usesMatrixUnit(steps)) return {};
   passes.show("fuse", device.name, [&] { return print(steps); });
 
+  CompiledTarget compiled;
   std::vector<OpenClModule> modules;
   PlanRequest request{pool, graph, steps, device, options.schedule};
   for (const xirrt::Port& port : bundle.manifest.inputs)
@@ -114,20 +118,38 @@ void addTarget(xirrt::Bundle& bundle, StagePool& pool, Graph graph, const Device
     if (modules.empty() || (!options.oneModule && modules.back().size() > kModuleBytes))
       modules.emplace_back(device);
     modules.back().add(kernel);
+    if (options.candidates) compiled.fingerprints.push_back(std::hash<std::string>()(fingerprint(kernel)));
     return int(modules.size()) - 1;
   };
   auto [target, explanation] = plan(request);
   passes.show("plan", device.name, [&words = explanation] { return words; });
 
-  target.plan = device.name + "/plan.txt";
-  bundle.files[target.plan] = std::move(explanation);
+  compiled.target = std::move(target);
+  compiled.plan = std::move(explanation);
   for (const OpenClModule& module : modules) {
-    const std::string file = fmt::format("{}/{}.cl", device.name, target.modules.size());
-    target.modules.push_back({.source = file});
-    target.needsFp64 |= module.usesDouble();
-    bundle.files[file] = module.text();
+    compiled.target.needsFp64 |= module.usesDouble();
+    compiled.sources.push_back(module.text());
   }
-  bundle.manifest.targets.push_back(std::move(target));
+  return compiled;
+}
+
+void addTarget(xirrt::Bundle& bundle, StagePool& pool, const Graph& graph, const Device& device,
+               const CompileOptions& options) {
+  const auto named = [&](const Device& other) { return std::ranges::count(options.targets, other.name) > 0; };
+  const bool wanted = options.targets.empty() || named(device);
+  // The tuner holds NVIDIA's targets to the outputs of the portable one.
+  const bool reference = options.candidates && device.name == "gpu" &&
+                         std::ranges::any_of(options.schedule.devices,
+                                             [&](const Device& other) { return other.ptx && named(other); });
+  if (!wanted && !reference) return;
+  std::optional<CompiledTarget> compiled = compileTarget(bundle, pool, graph, device, options);
+  if (!compiled) return;
+  bundle.manifest.targets.push_back(std::move(*compiled).storeIn(bundle, device.name));
+  if (!options.candidates || !wanted) return;
+  addCandidates(bundle, device, options.schedule, [&](const Schedule& schedule) {
+    const CompileOptions varied{.schedule = schedule, .targets = {device.name}, .candidates = true};
+    return compileTarget(bundle, pool, graph, device, varied).value();
+  });
 }
 
 }  // namespace
@@ -149,10 +171,7 @@ xirrt::Bundle compile(const Program& program, const CompileOptions& options) {
     describeProgram(bundle, declared, options.schedule);
     graph = toStages(pool, simplify(std::move(declared), options), Passes(options), bundle.manifest.sites);
   }
-  for (const Device& device : options.schedule.devices) {
-    if (options.targets.empty() || std::ranges::count(options.targets, device.name) > 0)
-      addTarget(bundle, pool, graph, device, options);
-  }
+  for (const Device& device : options.schedule.devices) addTarget(bundle, pool, graph, device, options);
   if (options.spirv && backend::available()) addBinaries(bundle, options.schedule);
   xirrt::validateBundle(bundle);
   return bundle;

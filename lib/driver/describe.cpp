@@ -22,6 +22,8 @@ xirrt::Port portOf(const Value& value, const Schedule& schedule) {
 
 void describeProgram(xirrt::Bundle& bundle, Program program, const Schedule& schedule) {
   xirrt::Manifest& manifest = bundle.manifest;
+  manifest.floatsNarrowed = schedule.floatsToF32;
+  manifest.integersNarrowed = schedule.integersToI32;
   for (const ValueId id : program.inputs) manifest.inputs.push_back(portOf(program.values[id], schedule));
   for (const ValueId id : program.outputs) manifest.outputs.push_back(portOf(program.values[id], schedule));
   program.inputs.clear();

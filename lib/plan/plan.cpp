@@ -80,6 +80,10 @@ class Planner {
       const Estimate work = estimate(request_.pool.exprs, step.group, request_.device);
       launch.bytes = work.bytes;
       launch.flops = work.flops;
+      launch.fp64 = std::ranges::any_of(
+          step.group.members, [](const Member& member) { return member.stage->type == Scalar::F64; });
+      launch.matrixUnit = step.group.strategy == Strategy::Matrix;
+      target_.usesMatrixUnit |= launch.matrixUnit;
       if (!step.group.reason.empty()) say(fmt::format("Fusion stopped before it: {}.", step.group.reason), 1);
       planned.push_back({.launch = std::move(launch)});
     }
@@ -111,6 +115,7 @@ class Planner {
       launch.bytes = 2 * double(result.bytes());
       launch.flops =
           double(result.size() * step.stencil->steps) * request_.pool.exprs.cost(step.stencil->next, 0);
+      launch.fp64 = result.type == Scalar::F64;
       loop.body.push_back({.launch = std::move(launch)});
     }
     loops_.pop_back();
@@ -141,7 +146,8 @@ class Planner {
     return {.kernel = known->second,
             .groups = kernel.groups,
             .arguments = argumentsOf(kernel),
-            .label = std::move(label)};
+            .label = std::move(label),
+            .value = name};
   }
 
   std::vector<xirrt::Argument> argumentsOf(const Kernel& kernel) {

@@ -32,6 +32,7 @@ void members(Argument& a, auto f) { f("kind", a.kind); f("index", a.index); }
 void members(Launch& l, auto f) {
   f("kernel", l.kernel); f("groups", l.groups); f("arguments", l.arguments);
   f("label", l.label); f("bytes", l.bytes); f("flops", l.flops);
+  f("fp64", l.fp64); f("matrix_unit", l.matrixUnit); f("value", l.value);
 }
 void members(Carry& c, auto f) {
   f("initial", c.initial); f("current", c.current); f("next", c.next);
@@ -47,13 +48,18 @@ void members(Module& m, auto f) { f("source", m.source); f("spirv", m.spirv); f(
 void members(Target& t, auto f) {
   f("name", t.name); f("needs_fp64", t.needsFp64); f("modules", t.modules); f("kernels", t.kernels);
   f("buffers", t.buffers); f("steps", t.steps); f("outputs", t.outputs); f("plan", t.plan);
+  f("uses_matrix_unit", t.usesMatrixUnit);
 }
+void members(Choice& c, auto f) { f("value", c.value); f("settings", c.settings); }
+void members(Candidate& c, auto f) { f("choices", c.choices); f("regroups", c.regroups); f("target", c.target); }
+void members(Tuning& t, auto f) { f("preamble", t.preamble); f("given", t.given); f("candidates", t.candidates); }
 void members(Site& s, auto f) {
   f("kind", s.kind); f("numbers", s.numbers); f("message", s.message); f("after_value", s.afterValue);
 }
 void members(Manifest& m, auto f) {
   f("format", m.format); f("source", m.source); f("inputs", m.inputs); f("outputs", m.outputs);
   f("program", m.program); f("frozen", m.frozen); f("sites", m.sites); f("targets", m.targets);
+  f("floats_narrowed", m.floatsNarrowed); f("integers_narrowed", m.integersNarrowed); f("tuning", m.tuning);
 }
 // clang-format on
 

@@ -176,6 +176,14 @@ class TargetChecker {
   std::map<int, int64_t> aliases_;  ///< Of the enclosing loops, with the bytes of their states.
 };
 
+void checkTarget(const Bundle& bundle, const Target& target, std::string_view name) {
+  try {
+    TargetChecker(bundle, target).check();
+  } catch (const Error& fault) {
+    throw Error(fmt::format("{}: {}", name, fault.what()));
+  }
+}
+
 }  // namespace
 
 void validateBundle(const Bundle& bundle) {
@@ -189,12 +197,11 @@ void validateBundle(const Bundle& bundle) {
     require(site.numbers >= least && site.numbers <= kMaxSiteNumbers, "a site cannot have {} numbers",
             site.numbers);
   }
-  for (const Target& target : manifest.targets) {
-    try {
-      TargetChecker(bundle, target).check();
-    } catch (const Error& fault) {
-      throw Error(fmt::format("target {}: {}", target.name, fault.what()));
-    }
+  for (const Target& target : manifest.targets) checkTarget(bundle, target, "target " + target.name);
+  for (int i = 0; manifest.tuning && i < std::ssize(manifest.tuning->candidates); ++i) {
+    const Candidate& candidate = manifest.tuning->candidates[i];
+    require(!candidate.choices.empty(), "candidate {} makes no choice", i);
+    checkTarget(bundle, candidate.target, fmt::format("candidate {}", i));
   }
 }
 

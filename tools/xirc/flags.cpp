@@ -57,6 +57,7 @@ void addFlags(CLI::App& app, Flags& flags) {
   app.add_option_function<std::vector<std::string>>("--bind", bind, "Freeze an input into the bundle")
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
+  app.add_flag("--candidates", flags.candidates, "Hold several schedules for each kernel, for xirrun --tune");
   app.add_option("--print-after", flags.printAfter, "Print the IR after a pass, to standard error")
       ->delimiter(',')
       ->allow_extra_args(false)
@@ -86,6 +87,8 @@ std::variant<Flags, int> parseFlags(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     chooseTarget(flags);
+    if (flags.candidates && flags.emit != "bundle")
+      throw CLI::ValidationError("--candidates", "makes only bundles");
   } catch (const CLI::ParseError& fault) {
     return app.exit(fault) == 0 ? 0 : kWrongUsage;
   }

@@ -15,6 +15,7 @@ struct Flags {
   std::vector<std::string> targets, printAfter;
   std::vector<std::pair<std::string, std::string>> bindings;
   std::map<std::string, std::string> overrides;  ///< Of the schedule's keys.
+  bool candidates = false;
 };
 
 /// The flags, or the exit status if the command line was wrong or asked only for help.

@@ -23,6 +23,7 @@ xir::CompileOptions optionsOf(const Flags& flags, const xir::Program& program, c
       .targets = flags.targets,
       .spirv = flags.emit == "bundle",
       .oneModule = flags.emit != "bundle",
+      .candidates = flags.candidates,
       .printAfter = flags.printAfter,
       .print = remark};
   for (const auto& [key, value] : flags.overrides) options.schedule.set(key, value);

@@ -52,14 +52,17 @@ void addRunFlags(CLI::App& app, Flags& flags) {
                  "Bind an input, by number or name, to a list (1,2,3), a file or @FILE");
   addAssignments(app, "--output", "KEY=FILE", flags.outputs,
                  "Write an output as .npy, .xta, .bin, .raw, .csv, .png or text");
-  CLI::Option* check = app.add_flag("--check", flags.check, "Compare the outputs with the interpreter's");
-  app.add_option("--tolerance", flags.tolerance, "The relative error that --check allows")
-      ->type_name("X")
-      ->needs(check);
+  app.add_flag("--check", flags.check, "Compare the outputs with the interpreter's");
+  app.add_option("--tolerance", flags.tolerance, "The relative error that --check or --tune allows")
+      ->type_name("X");
   app.add_option("--repeat", flags.repeat, "Run N times, and give the last outputs")->type_name("N");
   app.add_flag("--time", flags.time, "Say where the time went");
   app.add_option("--trace", flags.trace, "Write a timeline for Perfetto")->type_name("FILE");
   app.add_flag("--bench", flags.bench, "Time resident runs, and print JSON instead of the outputs");
+  app.add_option("--tune", flags.tune, "Time a bundle's candidates, and write the best schedule")
+      ->type_name("FILE")
+      ->check([](const std::string& file) { return file.empty() ? "names no file" : ""; })
+      ->excludes("--output", "--check", "--repeat", "--time", "--trace", "--bench");
 }
 
 void checkValues(const Flags& flags) {
@@ -67,6 +70,10 @@ void checkValues(const Flags& flags) {
   if (flags.repeat < 1) throw CLI::ValidationError("--repeat", "must be at least 1");
   if (flags.tolerance && !(*flags.tolerance >= 0))
     throw CLI::ValidationError("--tolerance", "must be at least 0");
+  if (flags.tolerance && !flags.check && flags.tune.empty())
+    throw CLI::ValidationError("--tolerance requires --check or --tune");
+  if (!flags.tune.empty() && !flags.device.starts_with("opencl:"))
+    throw CLI::ValidationError("--tune", "takes an OpenCL device");
   for (const Assignment& output : flags.outputs)
     if (output.value.empty()) throw CLI::ValidationError("--output", "'" + output.key + "=' names no file");
 }

@@ -24,7 +24,7 @@ struct Flags {
   xirrt::LoadOptions load;
   int64_t repeat = 1;
   std::optional<double> tolerance;
-  std::string trace;
+  std::string trace, tune;
   bool listDevices = false, explain = false, check = false, time = false, bench = false;
 };
 

@@ -118,12 +118,24 @@ int runBundle(const Flags& flags) {
 
   const Report& report = session.report();
   if (flags.bench) print(benchJson(device, report, load.seconds + setup.seconds, secondsPerRun));
-  if (flags.time) remark(timeTable(device, report, phases.all()));
+  if (flags.time) {
+    const Roofline roofline = report.times.empty() ? Roofline() : measureRoofline(device);
+    remark(timeTable(device, report, phases.all(), roofline));
+  }
   if (!flags.trace.empty()) writeFile(flags.trace, traceJson(device, report, phases.all(), run.start));
   if (!flags.check) return kSuccess;
   const xir::CheckReport verdict = xir::checkOutputs(*bundle, inputs, outputs, flags.tolerance);
   remark(verdict.text);
   return verdict.passed ? kSuccess : kFailure;
+}
+
+void tuneBundle(const Flags& flags) {
+  const std::shared_ptr<const Bundle> bundle = loadBundle(flags.bundle);
+  const std::vector<Array> inputs = readInputs(bundle->manifest.inputs, flags.bindings);
+  const auto progress = [](int done, int all) { showProgress("candidate", done, all); };
+  const Tuned tuned = tune(bundle, findDevice(flags.device), inputs, {flags.load, flags.tolerance, progress});
+  remark(tuningTable(tuned));
+  writeFile(flags.tune, tuned.schedule);
 }
 
 void printDevices() {
@@ -138,6 +150,8 @@ int perform(const Flags& flags) {
     printDevices();
   } else if (flags.explain) {
     print(printable(explanation(*loadBundle(flags.bundle), flags.load.target)));
+  } else if (!flags.tune.empty()) {
+    tuneBundle(flags);
   } else {
     return runBundle(flags);
   }

@@ -62,18 +62,43 @@ std::string choiceLines(const xirrt::Device& device, const xirrt::Report& report
   return text;
 }
 
-std::string kernelTable(std::span<const xirrt::LaunchTime> times) {
-  constexpr std::string_view kRow = "{:>10} {:>8} {:>10} {:>12} {:>16}  {}\n";
-  std::string text = fmt::format(kRow, "total", "launches", "each", "traffic", "arithmetic", "kernel");
+/// The share of whichever limit the launch comes nearer to.
+std::string shareOfRoofline(const xirrt::Launch& launch, double seconds, const xirrt::Roofline& roofline) {
+  const auto share = [&](double amount, double rate) {
+    return rate * seconds > 0 ? amount / (rate * seconds) : 0;
+  };
+  const double memory = share(launch.bytes, roofline.bytes);
+  const double arithmetic = share(launch.flops, launch.fp64 ? roofline.flopsF64 : roofline.flopsF32);
+  if (memory == 0 && arithmetic == 0) return "";
+  if (memory >= arithmetic) return fmt::format("{:.0f}% copy", 100 * memory);
+  return fmt::format("{:.0f}% {}{}", 100 * arithmetic, launch.fp64 ? "f64" : "f32",
+                     launch.matrixUnit ? "*" : " ");
+}
+
+std::string rooflineLine(const xirrt::Roofline& roofline) {
+  std::vector<std::string> rates = {formatRate(roofline.bytes, 1, "GB/s copy"),
+                                    formatRate(roofline.flopsF32, 1, "GFLOP/s f32"),
+                                    formatRate(roofline.flopsF64, 1, "GFLOP/s f64")};
+  std::erase(rates, "");
+  return rates.empty() ? "" : fmt::format("roofline  {}\n", fmt::join(rates, ", "));
+}
+
+std::string kernelTable(std::span<const xirrt::LaunchTime> times, const xirrt::Roofline& roofline) {
+  constexpr std::string_view kRow = "{:>10} {:>8} {:>10} {:>12} {:>16} {:>10}  {}\n";
+  std::string text = rooflineLine(roofline) + fmt::format(kRow, "total", "launches", "each", "traffic",
+                                                          "arithmetic", "roofline", "kernel");
+  bool starred = false;
   for (const xirrt::LaunchTime& time : times) {
     if (time.count == 0) continue;
     const double each = time.seconds / static_cast<double>(time.count);
+    const std::string share = shareOfRoofline(*time.launch, each, roofline);
+    starred |= share.ends_with('*');
     text += fmt::format(kRow, formatSeconds(time.seconds), time.count, formatSeconds(each),
                         formatRate(time.launch->bytes, each, "GB/s"),
-                        formatRate(time.launch->flops, each, "GFLOP/s"),
+                        formatRate(time.launch->flops, each, "GFLOP/s"), share,
                         fmt::format("{}  {}", time.kernel, time.launch->label));
   }
-  return text;
+  return starred ? text + "* on the matrix unit, which may pass the rate of plain multiply-adds\n" : text;
 }
 
 /// Drivers' names are not always UTF-8.
@@ -97,6 +122,7 @@ std::string explanation(const xirrt::Bundle& bundle, const std::string& target) 
   std::string text = fmt::format("source: {}\n{}{}targets:\n", manifest.source,
                                  portList("inputs", manifest.inputs), portList("outputs", manifest.outputs));
   for (const xirrt::Target& held : manifest.targets) text += targetLine(held);
+  if (manifest.tuning) text += fmt::format("candidates: {}\n", manifest.tuning->candidates.size());
   if (!target.empty() && std::ranges::count(manifest.targets, target, &xirrt::Target::name) == 0)
     throw xirrt::Error(fmt::format("the bundle has no target '{}'", target));
   for (const xirrt::Target& held : manifest.targets)
@@ -105,8 +131,8 @@ std::string explanation(const xirrt::Bundle& bundle, const std::string& target) 
   return text;
 }
 
-std::string timeTable(const xirrt::Device& device, const xirrt::Report& report,
-                      std::span<const Phase> phases) {
+std::string timeTable(const xirrt::Device& device, const xirrt::Report& report, std::span<const Phase> phases,
+                      const xirrt::Roofline& roofline) {
   std::string text = choiceLines(device, report);
   for (const Phase& phase : phases) {
     text += fmt::format("{:<9} {:>10}", phase.name, formatSeconds(phase.seconds));
@@ -115,7 +141,25 @@ std::string timeTable(const xirrt::Device& device, const xirrt::Report& report,
                           formatRate(static_cast<double>(phase.bytes), phase.seconds, "GB/s"));
     text += '\n';
   }
-  return report.times.empty() ? text : text + kernelTable(report.times);
+  return report.times.empty() ? text : text + kernelTable(report.times, roofline);
+}
+
+std::string tuningTable(const xirrt::Tuned& tuned) {
+  std::string text = fmt::format("target {}: {}, {} dropped\n", tuned.target,
+                                 counted(tuned.candidates, "candidate", "candidates"), tuned.dropped.size());
+  for (const std::string& fault : tuned.dropped) text += fmt::format("dropped {}\n", fault);
+  if (tuned.gains.empty()) return text + "no candidate is quicker beyond noise\n";
+  constexpr std::string_view kRow = "{:>10} {:>10} {:>7}  {:<9}  {}\n";
+  text += fmt::format(kRow, "before", "after", "gain", "of", "choice");
+  double saved = 0;
+  for (const xirrt::Gain& gain : tuned.gains) {
+    text +=
+        fmt::format(kRow, formatSeconds(gain.before), formatSeconds(gain.after),
+                    fmt::format("{:.2f}x", gain.before / gain.after), gain.wholeRun ? "whole run" : "kernels",
+                    fmt::format("%{}: {}", gain.choice.value, fmt::join(gain.choice.settings, ", ")));
+    saved += gain.before - gain.after;
+  }
+  return text + fmt::format("saved in each run: {}\n", formatSeconds(saved));
 }
 
 std::string traceJson(const xirrt::Device& device, const xirrt::Report& report, std::span<const Phase> phases,

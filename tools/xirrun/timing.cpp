@@ -12,6 +12,12 @@ Phase Phases::end(std::string_view name, int64_t bytes) {
   return phases_.emplace_back(Phase{name, start, watch_.seconds() - start, bytes});
 }
 
+void showProgress(std::string_view what, int64_t done, int64_t all) {
+  if (::isatty(STDERR_FILENO) == 0) return;
+  // Erases the line, and leaves the cursor at its start.
+  fmt::print(stderr, "\x1b[K{}\r", done < all ? fmt::format("{} {} of {}", what, done, all) : "");
+}
+
 void repeatRuns(xirrt::Session& session, int64_t times) {
   if (::isatty(STDERR_FILENO) == 0) return session.run(times);
   constexpr double kQuietSeconds = 1, kSecondsPerUpdate = 0.1;
@@ -22,9 +28,7 @@ void repeatRuns(xirrt::Session& session, int64_t times) {
     const int64_t runs = std::clamp<int64_t>(paced, 1, times - done);
     session.run(runs);
     done += runs;
-    if (times == 1 || watch.seconds() < kQuietSeconds) continue;
-    // Erases the line, and leaves the cursor at its start.
-    fmt::print(stderr, "\x1b[K{}\r", done < times ? fmt::format("run {} of {}", done, times) : "");
+    if (times > 1 && watch.seconds() >= kQuietSeconds) showProgress("run", done, times);
   }
 }
 

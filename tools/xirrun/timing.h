@@ -37,6 +37,9 @@ class Phases {
   std::vector<Phase> phases_;
 };
 
+/// On a terminal, shows a line that the next call replaces, and that is erased when all are done.
+void showProgress(std::string_view what, int64_t done, int64_t all);
+
 /// Runs the session `times` times. If that takes long, a terminal is shown the progress.
 void repeatRuns(xirrt::Session& session, int64_t times);
 

@@ -19,6 +19,8 @@ struct CompileOptions {
   bool spirv = true;
   /// Whether each target's kernels stand in one module, however large.
   bool oneModule = false;
+  /// Whether to add variations of each target, for the tuner.
+  bool candidates = false;
   /// Inputs, by their numbers from 0, that become constants.
   std::map<int, Array> frozen;
   /// The passes whose results go to `print`, with a heading.

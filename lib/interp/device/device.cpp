@@ -79,13 +79,6 @@ class Interpreter final : public xirrt::Executor {
   xirrt::Report report_{.target = "interp"};
 };
 
-bool hasPort(const xirrt::Manifest& manifest, Scalar declared, Scalar held) {
-  const auto matches = [&](const Port& port) {
-    return port.type.scalar == declared && port.deviceScalar == held;
-  };
-  return std::ranges::any_of(manifest.inputs, matches) || std::ranges::any_of(manifest.outputs, matches);
-}
-
 }  // namespace
 
 xirrt::Device interpreterDevice() {
@@ -99,13 +92,10 @@ CheckReport checkOutputs(const Bundle& bundle, std::span<const Array> inputs, st
   const xirrt::Manifest& manifest = bundle.manifest;
   Call call(bundle);
   for (size_t input = 0; input < inputs.size(); ++input) call.bind(input, inputs[input]);
-  // Floats may be narrowed within a program that has no f64 port to show it.
-  const bool keepsF64 = hasPort(manifest, Scalar::F64, Scalar::F64) ||
-                        std::ranges::any_of(manifest.targets, &xirrt::Target::needsFp64);
   return check(call.program(), call.arguments(), got,
                {.tolerance = tolerance,
-                .floatsNarrowed = !keepsF64,
-                .integersNarrowed = hasPort(manifest, Scalar::I64, Scalar::I32)});
+                .floatsNarrowed = manifest.floatsNarrowed,
+                .integersNarrowed = manifest.integersNarrowed});
 }
 
 }  // namespace xir

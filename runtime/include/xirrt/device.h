@@ -30,6 +30,7 @@ struct LoadOptions {
   std::optional<Code> code;                        ///< Unset for the best that loads, module by module.
   bool profile = false;                            ///< Time every launch, at some cost to each.
   std::string cacheFolder = defaultCacheFolder();  ///< Where built kernels are kept; empty for nowhere.
+  std::optional<int> candidate;                    ///< Of `Manifest::tuning`, to load in place of a target.
 };
 
 /// The device's time in one `Launch` of the manifest, over all trips and runs.

@@ -66,6 +66,9 @@ struct Launch {
   std::string label;  ///< The values computed and their source lines.
   double bytes = 0;   ///< The least traffic to device memory.
   double flops = 0;
+  bool fp64 = false;        ///< Some of those operations are on f64.
+  bool matrixUnit = false;  ///< Its products run on the matrix unit.
+  std::string value;        ///< The name under which a schedule makes choices for it.
 };
 
 /// A loop's state, as buffer numbers. In trip i of n, alias `next` names `result` when n - 1 - i is even and
@@ -117,6 +120,29 @@ struct Target {
   std::vector<Step> steps;
   std::vector<int> outputs;  ///< The buffer that begins with each output; never an alias.
   std::string plan;          ///< The file that explains the target in words.
+  bool usesMatrixUnit = false;
+};
+
+/// One `[kernel.VALUE]` table of a schedule.
+struct Choice {
+  std::string value;
+  std::vector<std::string> settings;  ///< Lines of TOML, such as `team = 8`.
+};
+
+/// One of the bundle's targets, compiled again under other choices.
+struct Candidate {
+  /// Those that give a value kernels which neither the target nor an earlier candidate has.
+  std::vector<Choice> choices;
+  /// Whether its one choice may change which launches there are, so that only whole runs can be compared.
+  bool regroups = false;
+  Target target;
+};
+
+/// What `xirc --candidates` adds. The targets were compiled under `preamble` followed by `given`.
+struct Tuning {
+  std::string preamble;  ///< TOML, with no `[kernel]` table.
+  std::vector<Choice> given;
+  std::vector<Candidate> candidates;
 };
 
 /// A check, or a region around checks. Sites are numbered in program order.
@@ -145,6 +171,9 @@ struct Manifest {
   std::vector<FrozenInput> frozen;
   std::vector<Site> sites;
   std::vector<Target> targets;
+  /// Whether devices compute every f64 as f32, and every i64 as i32. The ports need not show it.
+  bool floatsNarrowed = false, integersNarrowed = false;
+  std::optional<Tuning> tuning;
 };
 
 }  // namespace xirrt

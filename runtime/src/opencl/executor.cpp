@@ -50,6 +50,7 @@ class OpenClExecutor final : public Executor {
     const auto status = std::ranges::find(target_.buffers, Buffer::Kind::Status, &Buffer::kind);
     if (status != target_.buffers.end()) statusBuffer_ = static_cast<int>(status - target_.buffers.begin());
     steps_ = prepare(target_.steps);
+    if (options.candidate) spoilOutputs();
   }
 
   void upload(int input, const Array& array) override {
@@ -97,6 +98,16 @@ class OpenClExecutor final : public Executor {
   const Report& report() const override { return report_; }
 
  private:
+  /// New memory may hold an earlier session's results, which would hide a candidate that leaves items
+  /// unwritten.
+  void spoilOutputs() const {
+    for (const int index : target_.outputs) {
+      const Buffer& buffer = target_.buffers[index];
+      if (buffer.kind == Buffer::Kind::Scratch)
+        buffers_.write(index, std::vector(buffer.bytes, std::byte{0xff}));
+    }
+  }
+
   std::vector<ReadyStep> prepare(const std::vector<Step>& steps) {
     std::vector<ReadyStep> ready;
     for (const Step& step : steps) {

@@ -32,6 +32,7 @@ class Loader {
         cache_(options.cacheFolder) {}
 
   LoadedTarget loadBest() {
+    if (options_.candidate) return load(candidate(*options_.candidate));
     for (const Target* target : rankTargets(bundle_.manifest, hardware_, options_.target)) {
       try {
         return load(*target);
@@ -44,6 +45,13 @@ class Loader {
   }
 
  private:
+  const Target& candidate(int number) const {
+    const std::optional<Tuning>& tuning = bundle_.manifest.tuning;
+    if (!tuning || number < 0 || number >= std::ssize(tuning->candidates))
+      throw Error(fmt::format("the bundle has no candidate {}", number));
+    return tuning->candidates[number].target;
+  }
+
   LoadedTarget load(const Target& target) {
     checkFit(bundle_.manifest, target, hardware_);
     report_.target = target.name;

@@ -20,6 +20,12 @@ bool speaks(const Hardware& hardware, std::string_view target) {
   return target == "gpu" || target == "cpu";
 }
 
+/// These multiply tf32 no faster than f32, so the three products of split precision lose to one plain one.
+bool hasWeakMatrixUnit(const Hardware& hardware) {
+  const int capability = hardware.computeCapability;
+  return capability == 86 || capability == 87 || capability == 89 || capability / 10 == 12;
+}
+
 void checkMemory(int64_t needed, int64_t available, std::string_view what, std::string_view limit) {
   if (needed <= available) return;
   throw Error(fmt::format("{} needs {} bytes ({}), but {} {} bytes ({})", what, needed, formatBytes(needed),
@@ -37,6 +43,10 @@ std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware&
     const auto found = std::ranges::find(manifest.targets, name, &Target::name);
     if (found != manifest.targets.end() && (forced.empty() ? speaks(hardware, name) : name == forced))
       ranked.push_back(&*found);
+  }
+  if (ranked.size() > 1 && hasWeakMatrixUnit(hardware) && isNvidiaTarget(*ranked[0]) &&
+      ranked[0]->usesMatrixUnit && ranked[1]->name == "gpu") {
+    std::swap(ranked[0], ranked[1]);
   }
   if (!ranked.empty()) return ranked;
 

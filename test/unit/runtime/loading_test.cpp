@@ -7,9 +7,12 @@ namespace {
 using opencl::Hardware;
 using Names = std::vector<std::string>;
 
-Names ranked(const Hardware& hardware, const Names& held, const std::string& forced = "") {
+Names ranked(const Hardware& hardware, const Names& held, const std::string& forced = "",
+             bool usesMatrixUnit = false) {
   Manifest manifest;
-  for (const std::string& name : held) manifest.targets.push_back({name});
+  for (const std::string& name : held)
+    manifest.targets.push_back(
+        {.name = name, .usesMatrixUnit = usesMatrixUnit && name.starts_with("nvidia")});
   Names names;
   for (const Target* target : opencl::rankTargets(manifest, hardware, forced)) names.push_back(target->name);
   return names;
@@ -36,6 +39,17 @@ TEST_CASE("targets are ranked by the device") {
                     Contains("it holds nvidia-sm80; compile with --target cpu"));
   CHECK_THROWS_WITH(ranked({.cpu = true}, {"cpu"}, "gpu"),
                     "the bundle has no OpenCL target 'gpu'; it holds cpu");
+}
+
+TEST_CASE("a weak matrix unit gives way to plain multiply-adds") {
+  const Names all = {"cpu", "gpu", "nvidia-sm80"};
+  const Hardware weak{.gpu = true, .computeCapability = GENERATE(86, 87, 89, 120, 121)};
+  const Hardware strong{.gpu = true, .computeCapability = GENERATE(80, 100)};
+  CHECK(ranked(weak, all, "", true) == Names{"gpu", "nvidia-sm80", "cpu"});
+  CHECK(ranked(weak, all, "", false) == Names{"nvidia-sm80", "gpu", "cpu"});
+  CHECK(ranked(weak, all, "nvidia-sm80", true) == Names{"nvidia-sm80"});
+  CHECK(ranked(weak, {"cpu", "nvidia-sm80"}, "", true) == Names{"nvidia-sm80", "cpu"});
+  CHECK(ranked(strong, all, "", true) == Names{"nvidia-sm80", "gpu", "cpu"});
 }
 
 TEST_CASE("a target must fit the device") {
