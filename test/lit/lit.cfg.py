@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import lit.formats
@@ -30,6 +31,12 @@ config.environment["XIR_CACHE_DIR"] = str(cache / "xir")
 config.environment["POCL_CACHE_DIR"] = str(cache / "pocl")
 
 config.substitutions.append(("%root", str(here.parent.parent)))
+config.substitutions.append(("%schedules", str(here.parent / "property" / "schedules")))
+config.substitutions.append(("%python", shlex.quote(sys.executable)))
+for script in ("agrees", "benchmark"):
+    config.substitutions.append(
+        (f"%{script}", shlex.join([sys.executable, str(here / "Inputs" / f"{script}.py")]))
+    )
 config.available_features.update(tool for tool in ("oclgrind", "ptxas") if shutil.which(tool))
 if lit_config.params.get("llvm", "1") == "1":
     config.available_features.add("llvm")
