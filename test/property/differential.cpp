@@ -16,12 +16,30 @@ namespace {
 
 using std::filesystem::path;
 
+/// How long `--only` searches before it concludes that the compiler no longer does what was asked for.
+constexpr uint64_t kSeedsPerWantedCase = 200;
+
 struct Flags : DeviceFlags {
   uint64_t first = 1, count = 100;
   double scale = 1;
-  std::string schedule, writeFolder, faultFolder = "faults";
+  std::string schedule, only, writeFolder, faultFolder = "faults";
   bool noShrink = false, noSpirv = false, verbose = false;
 };
+
+/// The device at hand may allow more than the target promises, so a run would not show this.
+xirrt::Bundle compileWithinLimits(const Program& program, const CompileOptions& options) {
+  xirrt::Bundle bundle = compile(program, options);
+  for (const xirrt::Target& target : bundle.manifest.targets) {
+    const Device& device = *options.schedule.deviceNamed(target.name);
+    for (const xirrt::Kernel& kernel : target.kernels) {
+      if (kernel.localBytes <= device.localBytes && kernel.workGroup <= device.maxWorkGroup) continue;
+      throw std::logic_error(
+          fmt::format("{} needs {} lanes and {} local bytes, which is beyond the target {}", kernel.name,
+                      kernel.workGroup, kernel.localBytes, target.name));
+    }
+  }
+  return bundle;
+}
 
 class Campaign {
  public:
@@ -35,9 +53,13 @@ class Campaign {
 
   int run() const {
     int tried = 0, wrong = 0;
-    for (uint64_t seed = flags_.first; seed < flags_.first + flags_.count; ++seed) {
+    const uint64_t end = flags_.first + flags_.count * (flags_.only.empty() ? 1 : kSeedsPerWantedCase);
+    uint64_t left = flags_.count;
+    for (uint64_t seed = flags_.first; seed < end && left > 0; ++seed) {
       if (flags_.verbose) fmt::print(stderr, "seed {}\n", seed);
       const Case c = generate(seed, {flags_.scale, !options_.schedule.integersToI32});
+      if (!isWanted(c)) continue;
+      --left;
       const std::optional<Expectation> expected = expect(c);
       if (!expected) continue;
       ++tried;
@@ -49,12 +71,26 @@ class Campaign {
       keep(c, *fault, path(flags_.faultFolder) / name);
     }
     fmt::print("{} cases {}, {} wrong; {} skipped because a near tie decides their course\n", tried,
-               writes() ? "written" : "on " + device_.name, wrong, flags_.count - tried);
-    return tried == 0 || wrong > 0;
+               writes() ? "written" : "on " + device_.name, wrong, flags_.count - left - tried);
+    if (left > 0) fmt::print(stderr, "too few plans say \"{}\"\n", flags_.only);
+    return tried == 0 || wrong > 0 || left > 0;
   }
 
  private:
   bool writes() const { return !flags_.writeFolder.empty(); }
+
+  /// A case that does not compile is always wanted, so that it is reported.
+  bool isWanted(const Case& c) const {
+    if (flags_.only.empty()) return true;
+    CompileOptions options = options_;
+    options.spirv = false;
+    return faultOf([&]() -> std::optional<std::string> {
+             const xirrt::Bundle bundle = compileWithinLimits(c.program, options);
+             const std::string& plan = bundle.files.at(bundle.manifest.targets.at(0).plan);
+             return plan.find(flags_.only) == std::string::npos ? std::nullopt : std::optional(plan);
+           })
+        .has_value();
+  }
 
   std::optional<Expectation> expect(const Case& c) const {
     const auto prediction =
@@ -66,7 +102,8 @@ class Campaign {
   /// Compiles from the text, so that xirc gives the same bundle from the file that is kept.
   Trial prepare(const Case& c, const Expectation& expected) const {
     const Program program = parse(print(c.program), options_.sourceName);
-    return {std::make_shared<const xirrt::Bundle>(compile(program, options_)), c.inputs, expected};
+    return {std::make_shared<const xirrt::Bundle>(compileWithinLimits(program, options_)), c.inputs,
+            expected};
   }
 
   std::optional<std::string> test(const Case& c, const Expectation& expected) const {
@@ -126,7 +163,8 @@ int main(int argc, char** argv) try {
   xir::property::Flags flags;
   flags.addTo(app);
   app.add_option("--first", flags.first, "The first seed")->capture_default_str();
-  app.add_option("--count", flags.count, "How many seeds")->capture_default_str();
+  app.add_option("--count", flags.count, "How many cases")->capture_default_str();
+  app.add_option("--only", flags.only, "Pass over the cases whose plan does not hold this text");
   app.add_option("--scale", flags.scale, "Multiplies the sizes of arrays")->check(CLI::PositiveNumber);
   app.add_option("--schedule", flags.schedule, "A schedule's file or name");
   app.add_option("--faults", flags.faultFolder, "Where cases that go wrong are kept")->capture_default_str();

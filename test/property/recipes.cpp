@@ -45,11 +45,11 @@ ValueId Scope::applyRecipe() {
       {&Scope::reduction, 10}, {&Scope::product, 7},      {&Scope::slice, 6},         {&Scope::reshaping, 6},
       {&Scope::pairing, 6},   {&Scope::transposition, 5}, {&Scope::rotation, 4},      {&Scope::concatenation, 4},
       {&Scope::topItems, 2},  {&Scope::softmax, 3},       {&Scope::argmax, 2},        {&Scope::windows, 2},
-      {&Scope::specialFloats, 1},
+      {&Scope::specialFloats, 1}, {&Scope::layers, 3},    {&Scope::pairwise, 1},      {&Scope::indexArithmetic, 2},
       {&Scope::gather, 5, Trait::Checks}, {&Scope::division, 2, Trait::Checks},
       {&Scope::guard, 2, Trait::Checks},  {&Scope::finiteTest, 1, Trait::Checks},
       {&Scope::once, 1, Trait::Nests},    {&Scope::each, 3, Trait::Nests},       {&Scope::repeat, 2, Trait::Nests},
-      {&Scope::stencil, 1, Trait::Nests}, {&Scope::packedLoop, 2, Trait::Nests},
+      {&Scope::stencil, 2, Trait::Nests}, {&Scope::packedLoop, 2, Trait::Nests},
   });
   // clang-format on
   while (true) {
@@ -235,8 +235,9 @@ ValueId Scope::guard() {
   return add({.op = Op::Guard, .operands = {bad}, .message = text + std::to_string(random_.below(1000))});
 }
 
-ValueId Scope::softmax() {
-  const ValueId a = fit(pickFloats(), 16);
+ValueId Scope::softmax() { return softmaxOf(fit(pickFloats(), 16)); }
+
+ValueId Scope::softmaxOf(ValueId a) {
   const int axis = lastAxisOf(typeOf(a));
   const int64_t length = typeOf(a).shape[axis];
   const ValueId weights = map(Fn::Exp, map(Fn::Sub, a, spread(reduce(Fn::Max, axis, a), length)));
@@ -278,6 +279,55 @@ ValueId Scope::finiteTest() {
   const ValueId finite = cast(Scalar::I64, mapNumber(Fn::Eq, map(Fn::Sub, a, a), 0));
   const ValueId bad = map(Fn::Not, mapNumber(Fn::Eq, reduce(Fn::Mul, kAllAxes, finite), 1));
   return add({.op = Op::Guard, .operands = {bad}, .message = program().values[a].name + " is not finite"});
+}
+
+/// A length from `least` up to about that of a square that fills the budget.
+int64_t Scope::side(int64_t least) {
+  const int64_t most = std::max(least, static_cast<int64_t>(1.5 * std::sqrt(budget_)));
+  const int64_t length = random_.between(least, most);
+  return length >= 32 && random_.percent(40) ? length / 16 * 16 : length;
+}
+
+/// Products that are wide enough for register tiles and the matrix unit, with work on their rows between
+/// them.
+ValueId Scope::layers() {
+  const Scalar scalar = random_.among({Scalar::F32, Scalar::F32, Scalar::F64});
+  const auto matrix = [&](int64_t rows, int64_t columns) {
+    return random_.percent(30) ? along(Op::Transpose, 0, {operand({scalar, {columns, rows}})}, {1, 0})
+                               : operand({scalar, {rows, columns}});
+  };
+  const int64_t rows = side(depth_ == 0 ? 32 : 2);
+  ValueId x = matrix(rows, side(2));
+  for (int64_t layer = random_.between(1, 3); layer > 0; --layer) {
+    const ValueId weights = matrix(typeOf(x).shape[1], side(2));
+    x = fit(add({.op = Op::Matmul, .operands = {x, weights}}), 16);
+    if (random_.percent(50)) x = random_.percent(50) ? softmaxOf(x) : mapNumber(Fn::Max, x, 0);
+  }
+  return random_.percent(25) ? reduce(random_.among({Fn::Add, Fn::Max}), 1, x) : x;
+}
+
+/// A contraction by any two operations, spelled by spreading both operands over all three axes.
+ValueId Scope::pairwise() {
+  const Scalar scalar = numberScalar();
+  const int64_t rows = length(64) + 7, columns = length(64) + 7, terms = length(budget_ / 64) + 16;
+  const ValueId a = along(Op::Transpose, 0, {spread(operand({scalar, {rows, terms}}), columns)}, {0, 2, 1});
+  const ValueId b = along(Op::Transpose, 0, {spread(operand({scalar, {terms, columns}}), rows)}, {2, 1, 0});
+  const ValueId pairs = map(random_.among({Fn::Add, Fn::Mul, Fn::Min}), a, b);
+  return reduce(random_.among({Fn::Add, Fn::Min, Fn::Max}), 2, pairs);
+}
+
+/// Floored arithmetic on a range, which the compiler does on indices rather than on numbers.
+ValueId Scope::indexArithmetic() {
+  const Scalar scalar = random_.among({Scalar::I32, Scalar::I64});
+  const int64_t first = random_.between(-40, 3);
+  std::vector values = {iota({scalar, {length(budget_)}}, first, random_.among({1, 1, 3, -1}))};
+  for (int64_t step = random_.between(2, 6); step > 0; --step) {
+    const Fn fn = random_.among({Fn::Idiv, Fn::Mod, Fn::Mul, Fn::Add, Fn::Sub});
+    const bool scales = fn != Fn::Add && fn != Fn::Sub;
+    values.push_back(scales ? mapNumber(fn, values.back(), random_.among({2, 3, 4, 6, 8, 12, 100, -2}))
+                            : map(fn, values.back(), random_.among(values)));
+  }
+  return values.back();
 }
 
 /// NaN and infinity meet only operations that are exact on them, and no float that holds one joins the pool.

@@ -69,15 +69,28 @@ ValueId Scope::repeat() {
   return loop(pickAny(), [](Scope& body, ValueId state) { return body.advance(state); });
 }
 
+/// Each item's neighbour. Beyond the edge that is the far side, the edge itself, or a constant.
+ValueId Scope::shifted(ValueId state, int axis, int64_t distance) {
+  if (typeOf(state).shape[axis] <= std::abs(distance) || random_.percent(50))
+    return along(Op::Rotate, axis, {state}, {distance});
+  const ValueId inside = along(Op::Drop, axis, {state}, {distance});
+  ValueId border = along(Op::Take, axis, {state}, {-distance});
+  if (random_.percent(50)) border = constant(typeOf(border), 1);
+  return along(Op::Concat, axis, distance > 0 ? std::vector{inside, border} : std::vector{border, inside});
+}
+
 ValueId Scope::stencil() {
-  return loop(pickNumbers(), [&](Scope& body, ValueId state) {
+  const Shape grid =
+      random_.percent(50) ? Shape{side(5), side(5)} : Shape{length(8), side(5) / 2, side(5) / 2};
+  const ValueId initial = depth_ > 0 || random_.percent(50) ? pickNumbers() : operand({numberScalar(), grid});
+  return loop(initial, [&](Scope& body, ValueId state) {
     ValueId sum = state;
     for (int64_t neighbours = random_.between(1, 4); neighbours > 0; --neighbours) {
       const int axis = body.axisOf(state);
-      sum =
-          body.map(Fn::Add, sum, body.along(Op::Rotate, axis, {state}, {random_.among({-2, -1, -1, 1, 1})}));
+      const ValueId from = random_.percent(20) ? sum : state;
+      sum = body.map(Fn::Add, sum, body.shifted(from, axis, random_.among({-2, -1, -1, 1, 1})));
     }
-    return sum;
+    return random_.percent(30) ? body.map(Fn::Sub, sum, body.operand(body.typeOf(state))) : sum;
   });
 }
 

@@ -61,6 +61,7 @@ class Scope : public Builder {
   ValueId positive(ValueId id);
   ValueId combine(Op op, ValueId a, ValueId b, std::optional<Fn> given = {});
   ValueId positions(const Shape& shape, int64_t length);
+  int64_t side(int64_t least);
   ValueId unaryMap();
   ValueId binaryMap();
   ValueId division();
@@ -78,10 +79,14 @@ class Scope : public Builder {
   ValueId topItems();
   ValueId guard();
   ValueId softmax();
+  ValueId softmaxOf(ValueId a);
   ValueId argmax();
   ValueId windows();
   ValueId finiteTest();
   ValueId specialFloats();
+  ValueId layers();
+  ValueId pairwise();
+  ValueId indexArithmetic();
 
   // regions.cpp
   ValueId region(RegionMode mode, Scope& body, ValueId result, std::vector<int64_t> numbers = {});
@@ -90,6 +95,7 @@ class Scope : public Builder {
   ValueId once();
   ValueId each();
   ValueId repeat();
+  ValueId shifted(ValueId state, int axis, int64_t distance);
   ValueId stencil();
   ValueId packedLoop();
 
