@@ -33,6 +33,8 @@ std::vector<Variation> variationsFor(const Device& device) {
     vary(&KernelChoice::workGroup, {64, 128, 256, 512, 1024});
     vary(&KernelChoice::vector, {1, 2});
     vary(&KernelChoice::chunk, {8, 16, 32, 64, 128});
+    vary(&KernelChoice::columns, {32, 64, 128});
+    vary(&KernelChoice::resident, {1, 2, 3, 4});
   }
   vary(&KernelChoice::split, {1, 2, 4, 8, 32, device.units, 4 * device.units, 16 * device.units});
   vary(&KernelChoice::steps, {2, 3, 4, 6, 8, 12, 16});

@@ -86,25 +86,26 @@ Graph toStages(StagePool& pool, const Program& program, const Passes& passes,
   return graph;
 }
 
-bool usesMatrixUnit(const std::vector<Step>& steps) {
+/// Only ahead-of-time PTX can use warp groups, or bound a stencil's registers.
+bool gainsFromHopper(const std::vector<Step>& steps) {
   return std::ranges::any_of(steps, [](const Step& step) {
-    return step.group.strategy == Strategy::Matrix || usesMatrixUnit(step.body);
+    return std::ranges::count(step.groups, Strategy::Matrix, &Group::strategy) > 0 || step.stencil ||
+           gainsFromHopper(step.body);
   });
 }
 
-/// Nothing, if the target was not asked for by name and would gain the program nothing.
 std::optional<CompiledTarget> compileTarget(xirrt::Bundle& bundle, StagePool& pool, Graph graph,
                                             const Device& device, const CompileOptions& options) {
   const Passes passes(options);
-  // Hopper's target is there for its matrix unit. Without a use for that, the one before it serves as well.
+  // Where Hopper's target gains nothing, the one before it serves as well.
+  const auto mayGain = [](const Stage* stage) { return stage->isReduction() || stage->loop; };
   const bool optional = options.targets.empty() && device.matrix == MatrixUnit::WarpGroup;
-  if (optional && (!backend::available() || std::ranges::none_of(graph.stages, &Stage::isReduction)))
-    return {};
+  if (optional && (!backend::available() || std::ranges::none_of(graph.stages, mayGain))) return {};
   graph = passes.after("split", splitReductions(pool, graph, device, options.schedule), pool, device.name);
   graph = passes.after("axes", splitAxes(pool, graph), pool, device.name);
   graph = passes.after("pack", packOperands(pool, graph, device), pool, device.name);
   const std::vector<Step> steps = fuse(pool, graph, device, options.schedule);
-  if (optional && !usesMatrixUnit(steps)) return {};
+  if (optional && !gainsFromHopper(steps)) return {};
   passes.show("fuse", device.name, [&] { return print(steps); });
 
   CompiledTarget compiled;

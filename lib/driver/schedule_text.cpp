@@ -36,6 +36,7 @@ Lines linesOf(const Device& device, const Device& usual) {
   keys.add("gigabytes_per_second", &Device::gigabytesPerSecond);
   keys.add("gigaops_per_second", &Device::gigaopsPerSecond);
   keys.add("launch_microseconds", &Device::launchMicroseconds);
+  keys.add("latency_microseconds", &Device::latencyMicroseconds);
   return keys.lines;
 }
 
@@ -66,6 +67,8 @@ xirrt::Choice tableOf(const std::string& value, const KernelChoice& choice) {
   keys.add("vector", &KernelChoice::vector);
   keys.add("split", &KernelChoice::split);
   keys.add("chunk", &KernelChoice::chunk);
+  keys.add("columns", &KernelChoice::columns);
+  keys.add("resident", &KernelChoice::resident);
   keys.add("steps", &KernelChoice::steps);
   return {value, std::move(keys.lines)};
 }

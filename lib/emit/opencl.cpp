@@ -42,9 +42,13 @@ class KernelPrinter {
     if (kernel_.reports) parameters.emplace_back("volatile global uint* status");
     for (const Instr* counter : kernel_.hostCounters())
       parameters.push_back(fmt::format("long trip{}", counter->bound));
-    text_ += fmt::format("\n// {}\n__attribute__((reqd_work_group_size({}, 1, 1)))\nkernel void {}({}) {{\n",
-                         kernel_.comment, kernel_.simd ? 1 : kernel_.lanes, kernel_.name,
-                         fmt::join(parameters, ",\n    "));
+    text_ +=
+        fmt::format("\n// {}\n__attribute__((reqd_work_group_size({}, 1, 1){}))\nkernel void {}({}) {{\n",
+                    kernel_.comment, kernel_.simd ? 1 : kernel_.lanes,
+                    device_.matrix == MatrixUnit::WarpGroup && kernel_.resident > 1
+                        ? fmt::format(", annotate(\"minctasm={}\")", kernel_.resident)
+                        : "",
+                    kernel_.name, fmt::join(parameters, ",\n    "));
     ++indent_;
     for (const Memory& memory : kernel_.memories) declare(memory);
     for (const Scalar type : productTypes_) {
@@ -284,6 +288,7 @@ class KernelPrinter {
         return fmt::format(fmt::runtime(instr.type == Scalar::Bool ? "({}.s{} != 0)" : "{}.s{}"),
                            values_[instr.args[0]->id], instr.bound);
       case Kind::Load: return load(instr);
+      case Kind::Address: return fmt::format("{} + ({})", nameOf(*instr.memory), sum(instr.index));
       case Kind::Shuffle:
       case Kind::Any:
       case Kind::First: return acrossLanes(instr);
@@ -299,7 +304,7 @@ class KernelPrinter {
     if (instr.escapes) return line("{} = {};", values_[instr.id], text);
     const bool movable = instr.kind == Kind::Apply || instr.kind == Kind::Position ||
                          instr.kind == Kind::Negative || instr.kind == Kind::Any;
-    if (instr.kind == Kind::Component ||
+    if (instr.kind == Kind::Component || instr.kind == Kind::Address ||
         (movable && instr.uses == 1 && instr.name.empty() && text.size() <= kLongestInline)) {
       values_[instr.id] = std::move(text);
       return;
@@ -315,6 +320,26 @@ class KernelPrinter {
     if (width == 1)
       return line("if ({}) {}(status, {});", mask, function, fmt::join(operands(instr, 1), ", "));
     line("if (any({0})) {1}(status, {0}, {2});", mask, function, fmt::join(operands(instr, width), ", "));
+  }
+
+  void copy(const Instr& instr) {
+    line("{}({} + ({}), {}, {});", helpers_.copy(instr.type, instr.width), nameOf(*instr.memory),
+         sum(instr.index), operand(instr.args[0]), instr.mask ? operand(instr.mask) : "true");
+  }
+
+  void synchronise(const Instr& instr) {
+    if (instr.kind == Kind::Barrier && !kernel_.simd) line("barrier(CLK_LOCAL_MEM_FENCE);");
+    if (instr.kind == Kind::Commit && device_.ptx)
+      line(R"(__asm__ volatile("cp.async.commit_group;" : : : "memory");)");
+    if (instr.kind == Kind::Arrive && device_.ptx)
+      line(R"(__asm__ volatile("cp.async.wait_group {}; bar.warp.sync -1;" : : : "memory");)", instr.bound);
+    if (!productTypes_.contains(Scalar::F32) || device_.matrix != MatrixUnit::WarpGroup) return;
+    if (instr.kind == Kind::Publish)
+      line(R"(__asm__ volatile("fence.proxy.async.shared::cta;" : : : "memory");)");
+    if (instr.kind == Kind::Stagger) {
+      line(R"(if (get_local_id(0) / {} == {}) __asm__ volatile("bar.sync 0;" : : : "memory");)",
+           kernel_.lanes / 2, instr.bound);
+    }
   }
 
   void nested(const Instr& instr) {
@@ -333,11 +358,11 @@ class KernelPrinter {
       case Kind::Store: return store(instr);
       case Kind::Report: return report(instr);
       case Kind::Barrier:
-        // A warp group's products read local memory by another path than the one that wrote it.
-        if (productTypes_.contains(Scalar::F32) && device_.matrix == MatrixUnit::WarpGroup)
-          line(R"(__asm__ volatile("fence.proxy.async.shared::cta;" : : : "memory");)");
-        if (!kernel_.simd) line("barrier(CLK_LOCAL_MEM_FENCE);");
-        return;
+      case Kind::Publish:
+      case Kind::Commit:
+      case Kind::Arrive:
+      case Kind::Stagger: return synchronise(instr);
+      case Kind::Copy: return copy(instr);
       case Kind::Multiply:
         return lines(spellMultiply(helpers_, *instr.product,
                                    {operands(instr, 1), nameOf(*instr.memory), "(" + sum(instr.index) + ")",
@@ -345,6 +370,7 @@ class KernelPrinter {
       case Kind::Await: return lines(spellAwait(device_, *instr.product, nameOf(*instr.product->sums)));
       case Kind::Loop:
         values_[instr.id] = fmt::format("i{}", nextName_++);
+        if (instr.unroll) line("#pragma unroll {}", instr.unroll);
         line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", typeName(instr.type), values_[instr.id],
              spell(Number::of(instr.type, instr.bound)));
         return nested(instr);

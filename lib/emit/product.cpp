@@ -46,26 +46,30 @@ std::string byWarpGroup(const TileProduct& product, const ProductText& text) {
                      text.right, text.offset);
 }
 
+/// Terms go outermost, so that no instruction waits for the one before it.
 std::string byWarp(Helpers& helpers, const TileProduct& product, const ProductText& text) {
   const std::string type = typeName(product.sums->type);
-  std::string lines = fmt::format(
-      "#pragma unroll\nfor (int t = 0; t < {}; ++t) {{\n  local const {}* right = {} + {} + t * 32 + "
-      "get_local_id(0) % 32;\n",
-      product.columns / 8, type, text.right, text.offset);
-  lines +=
-      product.accumulates
-          ? fmt::format("  {0}4 c = ({0}4)({1}[4 * t], {1}[4 * t + 1], {1}[4 * t + 2], {1}[4 * t + 3]);\n",
-                        type, text.sums)
-          : fmt::format("  {}4 c = 0;\n", type);
+  const std::string sums =
+      fmt::format("{0}[4 * t], {0}[4 * t + 1], {0}[4 * t + 2], {0}[4 * t + 3]", text.sums);
+  const std::string pair =
+      product.sums->type == Scalar::F32
+          ? fmt::format("(float2)(right[t * 32 + lane], right[t * 32 + lane + {}])", 4 * product.columns)
+          : "((local const double2*)right)[t * 32 + lane]";
+  std::string lines;
   for (size_t term = 0; term < product.offsets.size(); ++term) {
-    lines += fmt::format("  c = {}(c, {}, right[{}], right[{}]);\n", helpers.mma(product.sums->type),
-                         fmt::join(std::span(text.left).subspan(4 * term, 4), ", "), product.offsets[term],
-                         product.offsets[term] + 4 * product.columns);
+    lines += fmt::format(R"(#pragma unroll
+for (int t = 0, lane = get_local_id(0) % 32; t < {0}; ++t) {{
+  local const {1}* right = {2} + {3} + {4};
+  const {1}2 b = {8};
+  const {1}4 c = {5}(({1}4)({6}), {7}, b.s0, b.s1);
+  {9}[4 * t] = c.s0, {9}[4 * t + 1] = c.s1, {9}[4 * t + 2] = c.s2, {9}[4 * t + 3] = c.s3;
+}}
+)",
+                         product.columns / 8, type, text.right, text.offset, product.offsets[term],
+                         helpers.mma(product.sums->type), term > 0 || product.accumulates ? sums : "0",
+                         fmt::join(std::span(text.left).subspan(4 * term, 4), ", "), pair, text.sums);
   }
-  return lines + fmt::format(
-                     "  {0}[4 * t] = c.s0, {0}[4 * t + 1] = c.s1, {0}[4 * t + 2] = c.s2, {0}[4 * t + 3] = "
-                     "c.s3;\n}}\n",
-                     text.sums);
+  return lines;
 }
 
 std::string plainly(Helpers& helpers, const TileProduct& product, const ProductText& text) {
@@ -97,7 +101,7 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
 {exchange}    #pragma unroll 1
     for (int k = 0; k < 8; ++k) {{
       const {type} upper = {upper}, lower = {lower};
-      local const {type}* right = {right} + {offset} + offsets[term] + k / 4 * {pitch} + k % 4 + get_local_id(0) % 4 * 8;
+      local const {type}* right = {right} + {offset} + offsets[term] + {place} + get_local_id(0) % 4 * 2 * {run};
       #pragma unroll
       for (int i = 0; i < {count}; ++i) {{
         const {type} item = {item};
@@ -112,8 +116,11 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
       fmt::arg("offsets", fmt::to_string(fmt::join(product.offsets, ", "))),
       fmt::arg("clear", product.accumulates ? "" : clear), fmt::arg("terms", product.offsets.size()),
       fmt::arg("exchange", shuffles ? "" : exchange), fmt::arg("upper", left(0)), fmt::arg("lower", left(1)),
-      fmt::arg("right", text.right), fmt::arg("offset", text.offset), fmt::arg("pitch", 4 * product.columns),
-      fmt::arg("count", product.columns / 4), fmt::arg("item", seen("right[i / 2 * 32 + i % 2 * 4]")),
+      fmt::arg("right", text.right), fmt::arg("offset", text.offset), fmt::arg("run", termsInRun(type)),
+      fmt::arg("place", type == Scalar::F32 ? fmt::format("k / 4 * {} + k % 4", 4 * product.columns)
+                                            : "k % 4 * 2 + k / 4"),
+      fmt::arg("count", product.columns / 4),
+      fmt::arg("item", seen(fmt::format("right[(i / 2 * 8 + i % 2) * {}]", termsInRun(type)))),
       fmt::arg("sums", text.sums));
 }
 

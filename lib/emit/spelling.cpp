@@ -99,6 +99,8 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
   if (device_.ptx && from == Scalar::F32) {
     if (instr.op == LooseDiv) return fmt::format("{}({}, {})", approximate("div", "div.full", 2), x[0], x[1]);
     if (instr.op == LooseSqrt) return fmt::format("{}({})", approximate("sqrt", "sqrt.approx", 1), x[0]);
+    if (instr.op == RoughReciprocal)
+      return fmt::format("{}({})", approximate("reciprocal", "rcp.approx.ftz", 1), x[0]);
     if (instr.op == NormalRsqrt)
       return fmt::format("{}({})", approximate("rsqrt", "rsqrt.approx.ftz", 1), x[0]);
   }
@@ -241,6 +243,21 @@ std::string Helpers::shuffle(Scalar type, bool withinQuad) {
   const std::string name = word + "_" + typeName(type);
   return define(name, fmt::format("{0} {1}({0} x, int lane) {{ return {2}; }}\n", typeName(type), name,
                                   fmt::format(fmt::runtime(body), typeName(type), word)));
+}
+
+std::string Helpers::copy(Scalar type, int width) {
+  const std::string name = "xir_copy_" + typeName(type, width);
+  const int bytes = width * bytesOf(type);
+  const std::string body =
+      device_.ptx
+          ? fmt::format(
+                R"(__asm__ volatile("{{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.{}.shared.global.L2::256B [%0], [%1], {}; }}"
+                   : : "r"((uint)(size_t)to), "l"(from), "r"((int)wanted) : "memory");)",
+                bytes == 16 ? "cg" : "ca", bytes)
+          : fmt::format("if (wanted) *(local {0}*)to = *(global const {0}*)from;", typeName(type, width));
+  return define(
+      name, fmt::format("void {0}(local {1}* to, global const {1}* from, bool wanted) {{\n  {2}\n}}\n", name,
+                        typeName(type), body));
 }
 
 std::string Helpers::mma(Scalar type) {

@@ -38,6 +38,8 @@ class Helpers {
   std::string scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes);
   /// (value, bits) across lanes that differ in those bits, or (value, lane) within a quad.
   std::string shuffle(Scalar type, bool withinQuad);
+  /// (to local, from global, whether), which is asynchronous if the device can make it so.
+  std::string copy(Scalar type, int width);
   /// (sums, four left items, two right items): sixteen rows by eight columns by eight terms.
   std::string mma(Scalar type);
 

@@ -60,19 +60,22 @@ int64_t Cluster::sizeOf(const Member& member) const {
   return (*usage_)[member.stage->id].nodes * std::min(member.innerSize(), member.isSmall() ? kSmallArray : 4);
 }
 
+void Cluster::dropRow(size_t row) {
+  group_.rows.erase(group_.rows.begin() + ptrdiff_t(row));
+  size_ = 0;
+  for (Member& member : group_.members) {
+    member.rowAxes.erase(member.rowAxes.begin() + ptrdiff_t(row));
+    size_ += sizeOf(member);
+  }
+}
+
 void Cluster::add(const Stage& stage) {
   if (group_.members.empty()) group_.rows = stage.axes;
   std::vector<int> axes = align(stage);
   for (size_t row = axes.size(); row-- > 0;) {
-    if (axes[row] >= 0) continue;
-    axes.erase(axes.begin() + ptrdiff_t(row));
-    group_.rows.erase(group_.rows.begin() + ptrdiff_t(row));
-    size_ = 0;
-    for (Member& member : group_.members) {
-      member.rowAxes.erase(member.rowAxes.begin() + ptrdiff_t(row));
-      size_ += sizeOf(member);
-    }
+    if (axes[row] < 0) dropRow(row);
   }
+  std::erase(axes, -1);
   const auto hasBuffer = [&](const Stage& of) { return !fitsArena(of) || (*usage_)[of.id].output; };
   stage.forEachProducer([&](const Stage* producer) {
     const auto position = positions_.find(producer);

@@ -23,6 +23,8 @@ class Cluster {
   std::vector<int> align(const Stage& stage) const;
   /// Gives up the row axes that `stage` cannot follow.
   void add(const Stage& stage);
+  /// Makes an axis an inner one of every member.
+  void dropRow(size_t row);
   /// Whether `stage` would join as a few more scalar instructions, changing nothing else about the kernel.
   bool absorbs(const Stage& stage) const;
   /// Whether it is so near a limit that it should take no more.

@@ -7,186 +7,206 @@
 namespace xir {
 namespace {
 
-/// Instructions for each term of a contraction, by how its operands reach the lanes: from register tiles,
-/// from cache with a few sums in registers, or from cache alone.
-constexpr double kTiledTerm = 1.4, kUnrolledTerm = 2.5, kUntiledTerm = 6;
-/// The same on the matrix unit, where an f32 term is three products.
-constexpr double kWarpGroupTerm = 0.5, kWarpTerm = 0.9, kDoubleTerm = 1.1;
-/// To split and test one operand of those.
-constexpr double kOperandCost = 4;
+/// In instructions: a load that hits in cache; passing an operand through local memory, beyond its load;
+/// fetching it from there, for each term of a register tile; and one lane's part in a team's reduction of one
+/// value.
+constexpr double kLoad = 2, kStaging = 4, kTileFetch = 0.3, kTeamStep = 2;
+/// One term on the matrix unit, where an f32 takes three products, against one f32 multiply-add.
+constexpr double kWarpGroupTerm = 0.45, kWarpTerm = 1.0, kWarpGroupDouble = 1.1, kWarpDouble = 1.9;
+/// Latencies that a kernel on the matrix unit spends on filling its pipeline and testing its operands.
+constexpr double kPipelineFill = 5;
 /// A unit may draw this many times its share of the memory's bandwidth.
 constexpr double kBandwidthHeadroom = 2;
 /// A row of more items than this is read again by each sweep, so a kernel takes only so many sweeps of one.
 constexpr int64_t kLongRow = 8192;
 constexpr int kMostSweeps = 96, kMostLongSweeps = 12;
 
+double pointsOf(const Stage& stage, Uses axes) {
+  return double(extentOf(stage, axes & stage.parallelBits())) *
+         double(extentOf(stage, axes & stage.reducedBits()));
+}
+
 class Estimator {
  public:
-  Estimator(ExprPool& exprs, const Anatomy& anatomy, const Device& device)
-      : exprs_(exprs), anatomy_(anatomy), device_(device), rows_(double(anatomy.group().rowCount())) {}
+  Estimator(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule)
+      : exprs_(exprs),
+        anatomy_(anatomy),
+        device_(device),
+        layout_(chooseLayout(exprs, anatomy, device, schedule)) {}
 
   Estimate run() {
-    Estimate result{.strategy = anatomy_.strategy()};
-    double arithmetic = 0, memoryShare = 0;
-    int sweeps = 0, longSweeps = 0;
+    Estimate result{.strategy = anatomy_.strategy(), .lanes = layout_.lanes()};
     std::vector<double> trips = {1};
     for (const Member& member : anatomy_.group().members) {
       const Stage& stage = *member.stage;
       if (stage.kind == Stage::Kind::State) trips.push_back(trips.back() * expectedTrips(stage));
       if (stage.kind == Stage::Kind::Result) trips.pop_back();
-      const double share = shareOf(member);
-      const int cost = stage.body ? exprs_.cost(stage.body, 0) +
-                                        (stage.isReduction() && !stage.body->is(Operator::Product) ? 1 : 0)
-                                  : 0;
-      arithmetic += trips.back() * stage.points() * instructionsPerPoint(member, cost) / share;
-      result.flops += trips.back() * stage.points() * flopsPerPoint(stage);
-      memoryShare = std::max(memoryShare, share);
+      const SweepShape shape = chooseSweep(anatomy_, layout_, member);
+      countInstructions(member, shape, trips.back());
+      countSweep(member, shape, trips.back());
       countTraffic(member);
-      const int64_t width = widthOf(member);
-      sweeps +=
-          width > 1 && (stage.isReduction() || anatomy_.factsOf(member).storage != Storage::None) ? 1 : 0;
-      longSweeps += width > kLongRow && (!stage.isMap() || member.stored) && member.isSmall() ? 1 : 0;
     }
-    for (const auto& [pattern, bytes] : reads_) stored_ += std::min(bytes, double(pattern.first->bytes()));
-    result.bytes = stored_;
-    const double memory =
-        stored_ / (device_.gigabytesPerSecond * 1e3 * std::min(1.0, memoryShare * kBandwidthHeadroom));
-    // The two overlap, but never perfectly.
-    const double compute = arithmetic / (device_.gigaopsPerSecond * 1e3);
-    result.microseconds =
-        device_.launchMicroseconds + std::max(memory, compute) + 0.1 * std::min(memory, compute);
-    if (anatomy_.localBytesPerRow() + anatomy_.matrixLocalBytes(16) > localBudget(device_))
-      result.obstacle = "a row would not fit in local memory";
-    if (sweeps > kMostSweeps || longSweeps > kMostLongSweeps)
+    for (const auto& [pattern, read] : reads_) bytes_ += std::min(read.bytes, read.most);
+    const bool counts = std::ranges::any_of(
+        anatomy_.group().members, [](const Member& member) { return member.stage->count != nullptr; });
+    const bool staged = anatomy_.strategy() == Strategy::Staged;
+    result.localBytes =
+        staged ? layout_.chunk * layout_.bytesPerTerm : anatomy_.localBytesPerRow() * layout_.fast.tile();
+    result.widens = !counts && (layout_.lanes() == device_.workGroup || result.localBytes == 0);
+    result.bytes = bytes_;
+    result.flops = flops_;
+    result.microseconds = device_.launchMicroseconds + time();
+    if (sweeps_ > kMostSweeps || longSweeps_ > kMostLongSweeps)
       result.obstacle = "the kernel would sweep its rows too often";
     return result;
   }
 
  private:
-  /// The items of one row that lanes can share out.
-  static int64_t widthOf(const Member& member) {
-    return saturatingMul(member.isSmall() ? 1 : member.innerSize(), xirrt::countOf(member.stage->reduced));
+  /// The three bounds overlap, but never perfectly.
+  double time() const {
+    const auto units = double(device_.units), tiles = double(layout_.tiles());
+    const double lanesOnUnit =
+        std::ceil(tiles / units) *
+        double(device_.simd ? device_.lanes : std::max(layout_.lanes(), device_.lanes));
+    const double neededLanes =
+        double(device_.lanesPerUnit) /
+        double(device_.simd || (layout_.slots() == 1 && layout_.sweepItems <= 32) ? 1 : 2);
+    const double compute =
+        instructions_ * std::max(lanesOnUnit, neededLanes) * units / (device_.gigaopsPerSecond * 1e3);
+    const double memory =
+        bytes_ / (device_.gigabytesPerSecond * 1e3 * std::min(1.0, tiles * kBandwidthHeadroom / units));
+    const double waiting =
+        rounds_ * device_.latencyMicroseconds * std::ceil(lanesOnUnit / double(2 * device_.lanesPerUnit));
+    const double most = std::max({compute, memory, waiting});
+    const double filling =
+        anatomy_.strategy() == Strategy::Matrix ? kPipelineFill * device_.latencyMicroseconds : 0;
+    return most + 0.1 * (compute + memory + waiting - most) + filling;
   }
 
-  double shareOf(const Member& member) const {
+  Uses ownAxes(const Member& member, Uses rows) const {
+    Uses axes;
+    for (size_t row = 0; row < member.rowAxes.size(); ++row) axes[member.rowAxes[row]] = rows[row];
+    return axes;
+  }
+
+  /// A node is computed once for all of a lane's points that differ only along axes it ignores, or, in a
+  /// contraction's operand, once for the whole tile.
+  void countInstructions(const Member& member, const SweepShape& shape, double trips) {
     const Stage& stage = *member.stage;
-    const auto units = double(device_.units);
-    if (const auto& product = anatomy_.factsOf(member).product) {
-      const double columns =
-          anatomy_.soleContraction() ? double(std::min(product->width, kWidestProduct / 2)) : 1;
-      return std::min(1.0, rows_ / columns / double(std::max(kMatrixRows, extentOf(stage, product->rows))) *
-                               double(ceilDiv(extentOf(stage, product->rows), kMatrixRows)) / units);
-    }
-    if (anatomy_.strategy() == Strategy::Staged) return utilisation(device_, rows_ / 4, 1);
-    // Where neighbours in memory are in different rows, a work-group must take several rows at once.
-    const bool acrossRows = stage.isReduction() && std::ranges::any_of(stage.reads, [&](Expr read) {
-                              return meets(read->uses, stage.reducedBits()) &&
-                                     !anatomy_.memberOf(read->stage) &&
-                                     strideAlong(stage, read->index, member.rowBits()) == 1;
-                            });
-    const double together = acrossRows ? std::min(rows_, 8.0) : 1;
-    return utilisation(device_, rows_ / together, double(widthOf(member)) * together);
-  }
-
-  double instructionsPerPoint(const Member& member, int cost) const {
-    const Stage& stage = *member.stage;
-    const Anatomy::Facts& facts = anatomy_.factsOf(member);
-    const bool wide = stage.type == Scalar::F64;
-    if (facts.product) {
-      const double padding = double(roundUp(facts.product->width, 16)) / double(facts.product->width);
-      const double unit = wide                                      ? kDoubleTerm
-                          : device_.matrix == MatrixUnit::WarpGroup ? kWarpGroupTerm
-                                                                    : kWarpTerm;
-      return padding * unit +
-             (kOperandCost + exprs_.cost(facts.product->left, 2)) /
-                 double(std::min(facts.product->width, kWidestProduct)) +
-             (kOperandCost + exprs_.cost(facts.product->right, 2)) / double(kMatrixRows);
-    }
-    const double scale = wide ? 2 : 1;
-    if (!facts.reuse.isContraction()) return scale * (cost + double(stage.reads.size()) / 2);
-    // Work on one operand alone is shared by the terms that it goes into.
-    int shared = 0;
-    for (const Uses axes : {facts.reuse.rows, facts.reuse.columns}) {
-      for (Expr operand : operandsSharedAlong(exprs_, stage.body, stage.reducedBits(), axes))
-        shared += exprs_.cost(operand, 0);
-    }
-    const bool tiled =
-        anatomy_.soleContraction() && (anatomy_.strategy() == Strategy::Staged || device_.simd);
-    const double term = tiled                                        ? kTiledTerm
-                        : member.isSmall() && member.innerSize() > 1 ? kUnrolledTerm
-                                                                     : kUntiledTerm;
-    const auto sharers = double(tiled ? std::min<int64_t>(extentOf(stage, facts.reuse.columns), 64)
-                                      : std::min(member.innerSize(), kSmallArray));
-    return scale * (std::max(1, cost - shared) - 1 + term + shared / sharers);
-  }
-
-  double flopsPerPoint(const Stage& stage) const {
-    double flops = stage.isReduction() && isFloat(stage.type) ? 1 : 0;
+    const auto& product = anatomy_.factsOf(member).product;
+    const bool tiled = product || (anatomy_.strategy() == Strategy::Staged && stage.isReduction());
+    const bool wholeTile = tiled && anatomy_.soleContraction();
+    const auto inner = double(product && !wholeTile ? roundUp(product->width, 16) / 4
+                              : member.isSmall()    ? member.innerSize()
+                                                    : shape.inner.share());
+    const auto terms =
+        double(tiled ? xirrt::countOf(stage.reduced) : shape.reduced.share() * shape.writtenOut);
+    const double points = trips * double(layout_.slots()) * inner * terms;
+    const std::array<std::pair<Uses, double>, 5> sharing = {{
+        {ownAxes(member, layout_.fastAxes), double(tiled ? layout_.fast.tile() : layout_.fast.items())},
+        {ownAxes(member, layout_.slowAxes), double(tiled ? layout_.slow.tile() : layout_.slow.items())},
+        {member.innerBits(), tiled && !wholeTile ? 4 * inner
+                             : member.isSmall()  ? inner
+                                                 : double(shape.inner.items())},
+        {axesWrittenOut(member), double(shape.writtenOut)},
+        {stage.reducedBits() & ~axesWrittenOut(member), terms / double(shape.writtenOut)},
+    }};
+    const double width = stage.type == Scalar::F64 ? 2 : 1;
+    double perPoint = product ? termOnUnit(stage.type) - width : tiled ? kTileFetch * width : 0;
+    if (stage.isReduction() && !stage.body->is(Operator::Product)) perPoint += width;
     exprs_.forEachNode({&stage.body, 1}, [&](Expr e) {
-      if (e->kind != ExprNode::Kind::Apply || !isFloat(e->type) || costOf(e->op) == 0 ||
-          e->is(Operator::Select))
-        return;
-      flops += (e->is(Operator::Fma) ? 2 : 1) * std::min(1.0, pointsOf(stage, e->uses) / stage.points());
+      const bool loads =
+          e->isRead() && (!anatomy_.memberOf(e->stage) ||
+                          anatomy_.factsOf(*anatomy_.memberOf(e->stage)).storage == Storage::Local);
+      double cost = e->kind == ExprNode::Kind::Apply ? costOf(e->op) * width
+                    : loads                          ? (device_.simd ? 1 : kLoad) + (tiled ? kStaging : 0)
+                                                     : 0;
+      for (const auto& [axes, count] : sharing) cost /= axes.any() && !meets(e->uses, axes) ? count : 1;
+      perPoint += cost;
+      const bool isFlop = e->kind == ExprNode::Kind::Apply && isFloat(e->type) && costOf(e->op) > 0 &&
+                          !e->is(Operator::Select);
+      if (isFlop) flops_ += trips * (e->is(Operator::Fma) ? 2 : 1) * pointsOf(stage, e->uses);
     });
-    return flops;
+    instructions_ += points * perPoint;
+    if (!stage.isReduction()) return;
+    flops_ += isFloat(stage.type) ? trips * stage.points() : 0;
+    if (!tiled) instructions_ += points / terms * kTeamStep * std::log2(double(shape.reduced.lanes));
   }
 
-  static double pointsOf(const Stage& stage, Uses axes) {
-    return double(extentOf(stage, axes & stage.parallelBits())) *
-           double(extentOf(stage, axes & stage.reducedBits()));
+  double termOnUnit(Scalar type) const {
+    const bool hopper = device_.matrix == MatrixUnit::WarpGroup;
+    return type == Scalar::F64 ? (hopper ? kWarpGroupDouble : kWarpDouble)
+           : hopper            ? kWarpGroupTerm
+                               : kWarpTerm;
+  }
+
+  /// Each block of a sweep waits for its loads.
+  void countSweep(const Member& member, const SweepShape& shape, double trips) {
+    const Stage& stage = *member.stage;
+    const int64_t width = saturatingMul(shape.inner.extent, shape.reduced.extent);
+    const Storage storage = anatomy_.factsOf(member).storage;
+    if (width == 1 || (stage.isMap() && storage == Storage::None && !member.stored)) return;
+    sweeps_ += 1;
+    longSweeps_ += std::max(shape.inner.extent, shape.reduced.extent) > kLongRow && layout_.team > 1 ? 1 : 0;
+    const bool loads =
+        std::ranges::any_of(stage.reads, [&](Expr read) { return !anatomy_.memberOf(read->stage); });
+    const int64_t blocks =
+        anatomy_.strategy() == Strategy::Staged ? ceilDiv(width, layout_.chunk) : shape.reduced.blocks();
+    rounds_ += trips * (loads ? double(shape.inner.blocks()) * double(blocks) : 0.25);
   }
 
   void countTraffic(const Member& member) {
     const Stage& stage = *member.stage;
-    if (member.stored) stored_ += double(stage.bytes());
-    if (stage.source && !anatomy_.memberOf(stage.source)) stored_ += double(stage.bytes());
+    if (member.stored) bytes_ += double(stage.bytes());
+    if (stage.source && !anatomy_.memberOf(stage.source)) bytes_ += double(stage.bytes());
     for (Expr read : stage.reads) {
       if (anatomy_.memberOf(read->stage)) continue;
       // Two members share a read only if each row of theirs takes the same part of it.
       size_t pattern = 0;
       for (const int axis : member.rowAxes)
         pattern = mixHash(pattern, strideAlong(stage, read->index, axisBit(axis)));
-      reads_[{read->stage, pattern}] += pointsOf(stage, read->uses) * bytesOf(read->type);
+      Traffic& traffic = reads_[{read->stage->id, pattern}];
+      traffic = {traffic.bytes + pointsOf(stage, read->uses) * bytesOf(read->type),
+                 double(read->stage->bytes())};
     }
   }
 
-  struct ByStage {
-    bool operator()(const std::pair<const Stage*, size_t>& a,
-                    const std::pair<const Stage*, size_t>& b) const {
-      return std::pair(a.first->id, a.second) < std::pair(b.first->id, b.second);
-    }
+  struct Traffic {
+    double bytes = 0, most = 0;
   };
 
   ExprPool& exprs_;
   const Anatomy& anatomy_;
   const Device& device_;
-  double rows_;
-  double stored_ = 0;
-  std::map<std::pair<const Stage*, size_t>, double, ByStage> reads_;
+  Layout layout_;
+  double instructions_ = 0, rounds_ = 1;  ///< Of one lane.
+  double bytes_ = 0, flops_ = 0;
+  int sweeps_ = 0, longSweeps_ = 0;
+  std::map<std::pair<int, size_t>, Traffic> reads_;
 };
 
 }  // namespace
 
-double utilisation(const Device& device, double rows, double width) {
-  const auto full = double(device.lanesPerUnit);
-  return std::min(1.0, rows * std::min(width, full) / (double(device.units) * full));
-}
-
-Estimate estimate(ExprPool& exprs, const Group& group, const Device& device) {
+Estimate estimate(ExprPool& exprs, const Group& group, const Device& device, const Schedule& schedule) {
   Estimate best{.microseconds = HUGE_VAL,
                 .obstacle = "the lanes of one row would need different numbers of trips"};
   const bool reduces =
       std::ranges::any_of(group.members, [](const Member& member) { return member.stage->isReduction(); });
   for (const Strategy strategy : {Strategy::Rows, Strategy::Staged, Strategy::Matrix}) {
     if (strategy != Strategy::Rows && (!reduces || device.simd)) break;
-    if (strategy == Strategy::Matrix && device.matrix == MatrixUnit::None) break;
+    if (strategy == Strategy::Matrix &&
+        (device.matrix == MatrixUnit::None || device.maxWorkGroup < 2 * kMatrixRows))
+      break;
     const Anatomy anatomy(exprs, group, strategy);
     if (!anatomy.feasible()) continue;
-    Estimate next = Estimator(exprs, anatomy, device).run();
+    Estimate next{.microseconds = HUGE_VAL, .obstacle = "a row would not fit in local memory"};
+    if (anatomy.localBytesPerRow() + anatomy.matrixLocalBytes(16) <= localBudget(device))
+      next = Estimator(exprs, anatomy, device, schedule).run();
     // An emulated unit is there to be tested, so it takes whatever it can.
     if (strategy == Strategy::Matrix && device.matrix == MatrixUnit::Emulated)
       next.microseconds = device.launchMicroseconds / 2;
-    if (!best.obstacle.empty() || (next.obstacle.empty() && next.microseconds < best.microseconds))
+    if (strategy == Strategy::Rows ||
+        (next.obstacle.empty() && (!best.obstacle.empty() || next.microseconds < best.microseconds)))
       best = next;
   }
   return best;

@@ -52,7 +52,7 @@ class Fuser {
     std::vector<Step> steps;
     for (Slot* slot : order) {
       microseconds += costOf(*slot);
-      if (slot->cluster) slot->step.group = std::move(slot->cluster->group());
+      if (slot->cluster) slot->step.groups = {std::move(slot->cluster->group())};
       steps.push_back(std::move(slot->step));
     }
     return steps;
@@ -67,6 +67,7 @@ class Fuser {
     /// No other slot reads it yet, so it may still move later.
     bool open = true;
     std::optional<double> microseconds;
+    int64_t firstSite = INT64_MAX;  ///< The least that its checks' keys begin with.
   };
   struct Trial {
     Cluster cluster;
@@ -76,7 +77,8 @@ class Fuser {
 
   double costOf(Slot& slot) {
     if (!slot.microseconds) {
-      const Estimate best = estimate(context_.exprs, slot.cluster->group(), context_.device);
+      const Estimate best =
+          estimate(context_.exprs, slot.cluster->group(), context_.device, context_.schedule);
       slot.cluster->group().strategy = best.strategy;
       slot.microseconds = best.microseconds;
     }
@@ -93,12 +95,26 @@ class Fuser {
   double timeOf(const Cluster& cluster, std::string& reason) const {
     std::string_view obstacle = cluster.excess();
     if (obstacle.empty()) {
-      const Estimate best = estimate(context_.exprs, cluster.group(), context_.device);
+      const Estimate best = estimate(context_.exprs, cluster.group(), context_.device, context_.schedule);
       if (best.obstacle.empty()) return best.microseconds;
       obstacle = best.obstacle;
     }
     reason = obstacle;
     return HUGE_VAL;
+  }
+
+  /// A lane that takes all of a reduction's results along a small axis computes what they share only once.
+  Cluster withBestRows(Cluster cluster) const {
+    const Group& group = cluster.group();
+    if (!group.members[0].stage->isReduction()) return cluster;
+    std::string reason;
+    for (size_t row = 0; row < group.rows.size(); ++row) {
+      if (group.rows[row] > kSmallArray) continue;
+      Cluster narrower = cluster;
+      narrower.dropRow(row);
+      if (timeOf(narrower, reason) < 0.8 * timeOf(cluster, reason)) return narrower;
+    }
+    return cluster;
   }
 
   void collectLoop(const Stage& result, Stages& stages) {
@@ -122,10 +138,21 @@ class Fuser {
       onHost *= 1.5 / double(step.stencil->steps);
       step.body.clear();
     }
-    step.group.reason = "its items depend on each other, and one work-group would be too slow for them all";
-    if (timeOf(clusterOf(stages), step.group.reason) <= onHost) return place(stages);
+    step.reason = "its items depend on each other, and one work-group would be too slow for them all";
+    if (timeOf(clusterOf(stages), step.reason) <= onHost) return place(stages);
     Slot& slot = slots_.emplace_back(Slot{.step = std::move(step), .open = false, .microseconds = onHost});
     commit(slot, stages, producersOf(stages));
+  }
+
+  /// The outermost region around an unbounded loop among `stages`, or -1.
+  static int endlessSiteOf(const Stages& stages) {
+    const auto endless = std::ranges::find(stages, kUnbounded, &Stage::trips);
+    return endless == stages.end() ? -1 : (*endless)->outermostSite;
+  }
+
+  static bool mayJoin(const Slot& slot, const Stages& stages) {
+    if (!slot.cluster || slot.cluster->isFull()) return false;
+    return slot.firstSite >= endlessSiteOf(stages) || slot.cluster->group().rows.empty();
   }
 
   /// The slots that `stages` read, latest first.
@@ -135,6 +162,12 @@ class Fuser {
       stage->forEachProducer([&](const Stage* producer) {
         if (const auto home = homes_.find(producer); home != homes_.end()) producers.push_back(home->second);
       });
+    }
+    // A failed check can leave a later loop endless. The loop looks for failures, so the check must have run.
+    if (const int site = endlessSiteOf(stages); site > 0) {
+      for (Slot& slot : slots_) {
+        if (slot.time >= 0 && slot.firstSite < site) producers.push_back(&slot);
+      }
     }
     std::ranges::sort(producers, std::greater(), &Slot::time);
     producers.erase(std::unique(producers.begin(), producers.end()), producers.end());
@@ -147,7 +180,7 @@ class Fuser {
     const auto consider = [&](Slot* slot) {
       const bool inOrder =
           slot && slot->time >= 0 && (slot->open || producers.empty() || slot->time >= producers[0]->time);
-      if (inOrder && slot->cluster && !slot->cluster->isFull() && candidates.size() < kMostCandidates &&
+      if (inOrder && mayJoin(*slot, stages) && candidates.size() < kMostCandidates &&
           std::ranges::count(candidates, slot) == 0) {
         candidates.push_back(slot);
       }
@@ -167,7 +200,7 @@ class Fuser {
       candidates[0]->microseconds.reset();
       return commit(*candidates[0], stages, producers);
     }
-    Cluster alone = clusterOf(stages);
+    Cluster alone = withBestRows(clusterOf(stages));
     std::string reason = producers.empty() ? "" : "it needs all of the results before it";
     if (!producers.empty() && producers[0]->cluster && producers[0]->cluster->isFull())
       reason = "the kernel before it is as large as a driver builds quickly";
@@ -182,6 +215,7 @@ class Fuser {
     home.microseconds.reset();
     for (Slot* other : std::span(best->slots).subspan(1)) {
       for (const Member& member : other->cluster->group().members) homes_[member.stage] = &home;
+      home.firstSite = std::min(home.firstSite, other->firstSite);
       other->time = -1;
       home.time = ++clock_;
     }
@@ -192,7 +226,8 @@ class Fuser {
                                  const std::vector<Slot*>& candidates, const std::vector<Slot*>& producers,
                                  std::string& reason) {
     if (candidates.empty()) return std::nullopt;
-    const double own = estimate(context_.exprs, alone.group(), context_.device).microseconds;
+    const double own =
+        estimate(context_.exprs, alone.group(), context_.device, context_.schedule).microseconds;
     std::optional<Trial> best;
     const auto attempt = [&](const std::vector<Slot*>& slots) {
       Stages added;
@@ -219,7 +254,8 @@ class Fuser {
     for (Slot* slot : candidates) attempt({slot});
     std::vector<Slot*> united;
     std::ranges::copy_if(producers, std::back_inserter(united), [&](const Slot* slot) {
-      return slot->open && slot->cluster->group().members.size() <= kMostMembersToUnite;
+      return slot->open && mayJoin(*slot, stages) &&
+             slot->cluster->group().members.size() <= kMostMembersToUnite;
     });
     if (united.size() > 1 && united.size() <= 2 * kMostCandidates) attempt(united);
     return best;
@@ -234,6 +270,7 @@ class Fuser {
     if (!slot.cluster) slot.time = ++clock_;
     for (const Stage* stage : stages) {
       homes_[stage] = &slot;
+      if (stage->kind == Kind::Check) slot.firstSite = std::min(slot.firstSite, stage->key[0]->number.whole);
       stage->forEachProducer([&](const Stage* producer) { lastReader_[producer] = &slot; });
     }
     if (!slot.cluster) return;
@@ -248,31 +285,35 @@ class Fuser {
   std::unordered_map<int64_t, Slot*> lastWithRows_;
 };
 
-void printSteps(const std::vector<Step>& steps, int indent, std::string& text) {
+std::string printGroup(const Group& group) {
   static constexpr std::array kStrategies = {"rows", "staged", "matrix"};
+  std::string text = fmt::format("{} [{}]:", kStrategies[size_t(group.strategy)], fmt::join(group.rows, " "));
+  for (const Member& member : group.members) {
+    const bool checks = member.stage->kind == Kind::Check;
+    text += fmt::format(" %{}{}", member.stage->origin.name,
+                        member.stored ? "(stored)"
+                        : checks      ? "(check)"
+                                      : "");
+  }
+  return text;
+}
+
+void printSteps(const std::vector<Step>& steps, int indent, std::string& text) {
   for (const Step& step : steps) {
-    text.append(indent, ' ');
-    if (step.result) {
-      text += fmt::format("{} %{}\n", step.stencil ? "stencil" : "loop", step.result->origin.name);
-      printSteps(step.body, indent + 2, text);
-      continue;
+    for (const Group& group : step.groups) {
+      text += fmt::format("{:{}}{}{}\n", "", indent, &group == step.groups.data() ? "" : "beside it, ",
+                          printGroup(group));
     }
+    if (!step.result) continue;
     text +=
-        fmt::format("{} [{}]:", kStrategies[size_t(step.group.strategy)], fmt::join(step.group.rows, " "));
-    for (const Member& member : step.group.members) {
-      const bool checks = member.stage->kind == Kind::Check;
-      text += fmt::format(" %{}{}", member.stage->origin.name,
-                          member.stored ? "(stored)"
-                          : checks      ? "(check)"
-                                        : "");
-    }
-    text += '\n';
+        fmt::format("{:{}}{} %{}\n", "", indent, step.stencil ? "stencil" : "loop", step.result->origin.name);
+    printSteps(step.body, indent + 2, text);
   }
 }
 
 }  // namespace
 
-std::vector<Step> fuse(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule) {
+std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, const Schedule& schedule) {
   Context context{pool.exprs, device, schedule, std::vector<Usage>(pool.stages.size())};
   for (const Stage* stage : graph.stages) {
     context.bodies[stage->loop].push_back(stage);
@@ -288,7 +329,20 @@ std::vector<Step> fuse(StagePool& pool, const Graph& graph, const Device& device
     context.usage[output->id].output = true;
   }
   double microseconds = 0;
-  return Fuser(context).run(nullptr, microseconds);
+  std::vector<Step> steps = Fuser(context).run(nullptr, microseconds);
+  const std::function<void(std::vector<Step>&)> finish = [&](std::vector<Step>& level) {
+    for (Step& step : level) finish(step.body);
+    packPieces(pool, graph, level, device, schedule);
+    placeSideBySide(pool.exprs, level, device, schedule);
+  };
+  finish(steps);
+  return steps;
+}
+
+std::vector<Member> Step::members() const {
+  std::vector<Member> all;
+  for (const Group& group : groups) all.insert(all.end(), group.members.begin(), group.members.end());
+  return all;
 }
 
 std::string print(const std::vector<Step>& steps) {

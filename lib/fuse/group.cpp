@@ -65,6 +65,15 @@ const Stage& Group::principal() const {
   return *std::ranges::max_element(members, {}, work)->stage;
 }
 
+void spreadOver(std::vector<Index>& point, const Stage& stage, Uses axes, Index position) {
+  position = within(position, extentOf(stage, axes));
+  for (size_t axis = point.size(); axis-- > 0;) {
+    if (!axes[axis]) continue;
+    point[axis] = position % stage.extent(axis);
+    position = position / stage.extent(axis);
+  }
+}
+
 int64_t strideAlong(const Stage& stage, Index offset, Uses axes) {
   for (size_t axis = stage.axes.size() + stage.reduced.size(); axis-- > 0;) {
     if (axes[axis]) return strideOf(offset, {Variable::Kind::Axis, int(axis), stage.extent(axis)});
@@ -116,6 +125,7 @@ void Anatomy::findContractions() {
 
 void Anatomy::findMatrixProducts() {
   std::optional<Uses> rows;
+  std::optional<Scalar> type;
   for (const Member& member : group_.members) {
     const Stage& stage = *member.stage;
     Facts& facts = facts_[&member - group_.members.data()];
@@ -123,7 +133,12 @@ void Anatomy::findMatrixProducts() {
     if (stage.kind != Kind::Compute && stage.kind != Kind::Update) feasible_ = false;
     if (!stage.isReduction()) continue;
     facts.product = asProduct(stage, sole_ ? facts.reuse.columns : member.innerBits());
-    if (sole_ && !facts.product) facts.product = asProduct(stage, facts.reuse.rows);
+    // Rows are padded further than columns, so a product may waste less turned round.
+    const auto padded = [&](const MatrixProduct& p) {
+      return double(roundUp(extentOf(stage, p.rows), kMatrixRows)) * double(roundUp(p.width, 16) + 16);
+    };
+    const auto turned = sole_ ? asProduct(stage, facts.reuse.rows) : std::nullopt;
+    if (turned && (!facts.product || padded(*turned) * 1.3 < padded(*facts.product))) facts.product = turned;
     if (!facts.product) {
       feasible_ &= member.isSmall();
       continue;
@@ -133,6 +148,7 @@ void Anatomy::findMatrixProducts() {
     feasible_ &= !product.streamed || product.depth <= kDeepestStreamedProduct;
     feasible_ &= rows.value_or(member.asRows(product.rows)) == member.asRows(product.rows);
     rows = member.asRows(product.rows);
+    feasible_ &= std::exchange(type, stage.type).value_or(stage.type) == stage.type;
     exprs_.forEachNode({&product.right, 1}, [&](Expr e) { feasible_ &= !memberOf(e->stage); });
   }
   feasible_ &= rows.has_value();

@@ -1,13 +1,17 @@
 // Reductions that cannot fill the device as they stand. Their parts are added in a fixed order, by a second
 // stage, so results are the same in every run and nothing relies on fences between work-groups.
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "xir/fuse/cost.h"
 #include "xir/fuse/fuse.h"
+#include "xir/stage/passes.h"
 
 namespace xir {
 namespace {
+
+/// A reduction that takes fewer launches' time than this gains nothing by a second launch.
+constexpr double kWorthSplitting = 3;
 
 struct Parts {
   int64_t count = 1, length = 0;
@@ -16,14 +20,14 @@ struct Parts {
 /// At most `wanted` parts whose length is a multiple of `step`, with none left short if a near count allows
 /// that.
 Parts partsOf(int64_t terms, int64_t wanted, int64_t step) {
-  for (int64_t count = wanted; count * 5 >= wanted * 4 && count > 1; --count) {
+  for (int64_t count = wanted; count * 8 >= wanted * 7 && count > 1; --count) {
     if (terms % count == 0 && terms / count % step == 0) return {count, terms / count};
   }
   const int64_t length = roundUp(ceilDiv(terms, wanted), step);
   return {ceilDiv(terms, length), length};
 }
 
-Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device) {
+Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, const Schedule& schedule) {
   const int64_t terms = xirrt::countOf(stage.reduced);
   const Reuse reuse = reuseOf(exprs, stage, stage.body);
   const bool acrossRows = std::ranges::any_of(stage.reads, [&](Expr read) {
@@ -38,19 +42,17 @@ Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device) {
     groups = stage.size() / rows / columns * ceilDiv(rows, kMatrixRows) * ceilDiv(columns, kWidestProduct);
     const bool oneToAUnit =
         device.matrix != MatrixUnit::None && stage.body->is(Operator::Product) && columns > 32;
-    wanted = device.units * (oneToAUnit ? 1 : 2), step = 32, fewest = 256;
+    wanted = device.units * (oneToAUnit ? 1 : 2), step = 32, fewest = oneToAUnit ? 256 : 64;
   } else if (acrossRows || reuse.isContraction()) {
     const int64_t together = std::min<int64_t>(stage.size(), device.simd ? 64 : 128);
     groups = ceilDiv(stage.size(), together);
     wanted = device.units * 8, step = 32, fewest = std::max<int64_t>(128, fewest / together);
   }
   if (groups * 2 > std::min(wanted, device.units * 4) || terms < 2 * fewest) return {};
-  const double perPoint =
-      std::max(double(exprs.cost(stage.body, 1)) / (device.gigaopsPerSecond * 1e3),
-               reuse.isContraction() ? 0 : bytesOf(stage.type) / (device.gigabytesPerSecond * 1e3));
-  const double whole =
-      stage.points() * perPoint * double(device.units) / double(std::min(groups, device.units));
-  if (whole < 2 * device.launchMicroseconds) return {};
+  Group alone{.rows = stage.axes, .members = {{&stage, std::vector<int>(stage.axes.size()), true}}};
+  std::iota(alone.members[0].rowAxes.begin(), alone.members[0].rowAxes.end(), 0);
+  if (estimate(exprs, alone, device, schedule).microseconds < kWorthSplitting * device.launchMicroseconds)
+    return {};
   return partsOf(terms, std::min(wanted / groups, terms / fewest), step);
 }
 
@@ -88,18 +90,18 @@ Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device,
   for (const Stage* stage : graph.stages) {
     if (!stage->isReduction()) continue;
     const int64_t asked = schedule.choiceFor(stage->origin.name).split;
-    const Parts parts =
-        asked ? partsOf(xirrt::countOf(stage->reduced), asked, 1) : chooseParts(pool.exprs, *stage, device);
+    const Parts parts = asked ? partsOf(xirrt::countOf(stage->reduced), asked, 1)
+                              : chooseParts(pool.exprs, *stage, device, schedule);
     if (parts.count > 1) splits[stage] = parts;
   }
   if (splits.empty()) return graph;
-  return Rebuilder::run(
-      pool, graph,
-      {.stage = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
-        const auto parts = splits.find(&old);
-        if (parts == splits.end()) return std::nullopt;
-        return split(std::move(draft), parts->second, builder);
-      }});
+  const auto rule = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
+    const auto parts = splits.find(&old);
+    if (parts == splits.end()) return std::nullopt;
+    return split(std::move(draft), parts->second, builder);
+  };
+  // The total of a few parts is a map, which may now go into its readers.
+  return inlineMaps(pool, Rebuilder::run(pool, graph, {.stage = rule}));
 }
 
 }  // namespace xir

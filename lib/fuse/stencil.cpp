@@ -102,7 +102,9 @@ double costPerTrip(const Stencil& stencil, const Stage& state, const Device& dev
 }
 
 std::optional<Stencil> withBestTiles(Stencil stencil, const Stage& state, const Device& device,
-                                     int instructions, int64_t askedSteps) {
+                                     int instructions, const KernelChoice& choice) {
+  const int64_t askedSteps = choice.steps;
+  const int64_t lanes = std::min(choice.workGroup ? choice.workGroup : device.workGroup, device.maxWorkGroup);
   std::optional<Stencil> best;
   const double memory = 2.0 * bytesOf(state.type) * device.gigaopsPerSecond / device.gigabytesPerSecond;
   const double launch = device.launchMicroseconds * device.gigaopsPerSecond * 1e3 / double(state.size());
@@ -112,9 +114,11 @@ std::optional<Stencil> withBestTiles(Stencil stencil, const Stage& state, const 
   for (int64_t items = mostItems; items >= 4; items /= 2) {
     const auto span = [&](size_t axis) { return state.axes[axis] + 16 * stencil.radius[axis]; };
     stencil.block = shareOut(items, stencil, span);
-    stencil.team = shareOut(device.workGroup, stencil,
-                            [&](size_t axis) { return ceilDiv(span(axis), stencil.block[axis]); });
-    if (exchangedItems(stencil) * xirrt::countOf(stencil.team) * bytesOf(state.type) > device.localBytes)
+    stencil.team =
+        shareOut(lanes, stencil, [&](size_t axis) { return ceilDiv(span(axis), stencil.block[axis]); });
+    if (std::max(exchangedItems(stencil), stencil.block.back()) * xirrt::countOf(stencil.team) *
+            bytesOf(state.type) >
+        device.localBytes)
       continue;
     for (stencil.steps = 2; stencil.steps <= std::min<int64_t>(state.trips, 32); ++stencil.steps) {
       if (askedSteps && stencil.steps != std::min(askedSteps, state.trips)) continue;
@@ -148,7 +152,7 @@ std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::sp
   });
   if (!near || std::ranges::max(stencil.radius) == 0) return std::nullopt;
   const int instructions = std::max(1, exprs.cost(stencil.next, 0));
-  return withBestTiles(std::move(stencil), state, device, instructions, choice.steps);
+  return withBestTiles(std::move(stencil), state, device, instructions, choice);
 }
 
 }  // namespace xir

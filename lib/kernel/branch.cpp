@@ -50,11 +50,6 @@ class Brancher {
   }
 
  private:
-  Instr* create(Instr instr) {
-    instr.id = int(kernel_.instrs.size());
-    return &kernel_.instrs.emplace_back(std::move(instr));
-  }
-
   void appendRun(const Block& run, Block& result) {
     int cost = 0;
     for (const Instr* instr : run) cost += instr->kind == Kind::Loop ? kWorthSkipping : costOf(instr->op);
@@ -64,8 +59,8 @@ class Brancher {
     }
     Instr* condition = run[0]->guard;
     if (condition->varying) {
-      condition =
-          create({.kind = Kind::Any, .type = Scalar::Bool, .args = {condition}, .varying = !kernel_.simd});
+      condition = kernel_.create(
+          {.kind = Kind::Any, .type = Scalar::Bool, .args = {condition}, .varying = !kernel_.simd});
       result.push_back(condition);
     }
     std::unordered_map<const Instr*, int> usesInside;
@@ -73,7 +68,7 @@ class Brancher {
       kernel_.forEachOperand(instr, [&](const Instr* operand) { ++usesInside[operand]; });
     });
     for (Instr* instr : run) instr->escapes = !instr->hasEffect() && usesInside[instr] < instr->uses;
-    result.push_back(create({.kind = Kind::If, .args = {condition}, .body = run}));
+    result.push_back(kernel_.create({.kind = Kind::If, .args = {condition}, .body = run}));
   }
 
   Kernel& kernel_;

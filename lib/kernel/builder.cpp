@@ -31,11 +31,6 @@ bool KernelBuilder::Identity::operator()(const Instr* a, const Instr* b) const {
 KernelBuilder::KernelBuilder(Kernel& kernel, IndexPool& indices)
     : kernel_(kernel), indices_(indices), blocks_{&kernel.body} {}
 
-Instr* KernelBuilder::create(Instr instr) {
-  instr.id = int(kernel_.instrs.size());
-  return &kernel_.instrs.emplace_back(std::move(instr));
-}
-
 Instr* KernelBuilder::pure(Instr instr, int leastDepth) {
   const auto reusable = [&]() -> Instr* {
     const auto known = known_.find(&instr);
@@ -56,7 +51,7 @@ Instr* KernelBuilder::pure(Instr instr, int leastDepth) {
     instr.varying |=
         operand->varying && instr.kind != Kind::First && !(instr.kind == Kind::Any && kernel_.simd);
   });
-  Instr* made = create(std::move(instr));
+  Instr* made = kernel_.create(std::move(instr));
   if (made->kind != Kind::Literal) blocks_[made->depth]->push_back(made);
   known_.insert(made);
   return made;
@@ -64,7 +59,7 @@ Instr* KernelBuilder::pure(Instr instr, int leastDepth) {
 
 Instr* KernelBuilder::effect(Instr instr) {
   instr.depth = depth();
-  return blocks_.back()->emplace_back(create(std::move(instr)));
+  return blocks_.back()->emplace_back(kernel_.create(std::move(instr)));
 }
 
 Index KernelBuilder::variable(Instr* value, int64_t extent) {
@@ -128,7 +123,7 @@ Instr* KernelBuilder::negative(Index index) {
 }
 
 Instr* KernelBuilder::apply(Operator op, std::vector<Instr*> args) {
-  const Scalar type = givesBool(op) ? Scalar::Bool : args.back()->type;
+  const Scalar type = resultOf(op, args.back()->type);
   return apply(op, type, std::move(args));
 }
 
@@ -191,7 +186,7 @@ Instr* KernelBuilder::load(Memory* memory, Index offset) {
   Instr load = access(Kind::Load, memory, offset);
   load.name = memory->name;
   if (memory->space == Memory::Space::Global) return pure(std::move(load));
-  load.bound = std::max(versions_[memory->id], lastLoopEdge_);
+  load.bound = std::max(versions_[memory->id], lastChange_);
   load.varying = memory->space == Memory::Space::Private && memory->varying;
   return pure(std::move(load), depth());
 }
@@ -210,6 +205,22 @@ void KernelBuilder::report(Instr* mask, std::vector<Instr*> key) {
   kernel_.reports = true;
   effect({.kind = Kind::Report, .args = std::move(key), .mask = mask});
 }
+
+void KernelBuilder::copy(Memory* memory, Index offset, Instr* address, int width, Instr* mask) {
+  if (mask && isTruth(mask, false)) return;
+  Instr copy = access(Kind::Copy, memory, offset);
+  copy.args = {address};
+  copy.width = width;
+  copy.mask = mask && isTruth(mask, true) ? nullptr : mask;
+  effect(std::move(copy));
+}
+
+void KernelBuilder::arrive(int64_t pending) {
+  effect({.kind = Kind::Arrive, .bound = pending});
+  lastChange_ = ++clock_;
+}
+
+void KernelBuilder::stagger(int half) { effect({.kind = Kind::Stagger, .bound = half}); }
 
 void KernelBuilder::barrier() {
   const Block& block = *blocks_.back();
@@ -241,12 +252,14 @@ void KernelBuilder::inside(Instr* owner, const std::function<void()>& body) {
   guard_ = owner->guard;
 }
 
-void KernelBuilder::loop(int64_t trips, const std::function<void(Index)>& body, bool mayBreak) {
+void KernelBuilder::loop(int64_t trips, const std::function<void(Index)>& body, bool ownBlock) {
   if (trips <= 0) return;
-  if (trips == 1 && !mayBreak && !guard_) return body(0);
-  Instr* loop = create({.kind = Kind::Loop, .type = typeFor(trips), .bound = trips});
-  lastLoopEdge_ = ++clock_;
+  if (trips == 1 && !ownBlock && !guard_) return body(0);
+  Instr* loop = kernel_.create({.kind = Kind::Loop, .type = typeFor(trips), .bound = trips});
+  lastChange_ = ++clock_;
+  loops_.push_back(loop);
   inside(loop, [&] { body(variable(loop, trips)); });
+  loops_.pop_back();
 }
 
 void KernelBuilder::carry(int64_t trips, std::vector<Instr*>& values,
@@ -277,8 +290,9 @@ void KernelBuilder::breakIf(Instr* condition) {
 
 void KernelBuilder::when(Instr* condition, const std::function<void()>& body) {
   if (isTruth(condition, false)) return;
+  if (isTruth(condition, true)) return body();
   const int outer = std::exchange(floor_, depth() + 1);
-  inside(create({.kind = Kind::If, .args = {condition}}), body);
+  inside(kernel_.create({.kind = Kind::If, .args = {condition}}), body);
   floor_ = outer;
 }
 

@@ -14,9 +14,10 @@ namespace {
 using Kind = Instr::Kind;
 
 constexpr std::array<std::string_view, size_t(Kind::Break) + 1> kKindNames = {
-    "literal", "group",  "lane",      "host_counter", "position", "negative", "div",   "mod",
-    "within",  "apply",  "component", "load",         "shuffle",  "any",      "first", "settled",
-    "store",   "report", "barrier",   "multiply",     "await",    "loop",     "if",    "break"};
+    "literal", "group",    "lane",      "host_counter", "position", "negative", "div",    "mod",
+    "within",  "apply",    "component", "load",         "address",  "shuffle",  "any",    "first",
+    "settled", "store",    "report",    "barrier",      "publish",  "copy",     "commit", "arrive",
+    "stagger", "multiply", "await",     "loop",         "if",       "break"};
 
 class Printer {
  public:
@@ -121,6 +122,11 @@ void sweep(Kernel& kernel, Block& block) {
 void removeUnused(Kernel& kernel) {
   for (Instr& instr : kernel.instrs) instr.uses = 0;
   sweep(kernel, kernel.body);
+}
+
+Instr* Kernel::create(Instr instr) {
+  instr.id = int(instrs.size());
+  return &instrs.emplace_back(std::move(instr));
 }
 
 int64_t Kernel::localBytes() const {

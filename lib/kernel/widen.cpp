@@ -79,7 +79,7 @@ class Widener {
       Instr& instr = *block[i];
       if (instr.hasEffect() && instr.kind != Kind::Store && instr.kind != Kind::Report)
         fence = int64_t(i) + 1;
-      if (!instr.memory) continue;
+      if (!instr.memory || instr.kind == Kind::Address) continue;
       auto& [kind, since] = lastUse[instr.memory];
       if (std::exchange(kind, instr.kind) != instr.kind) since = int64_t(i) + 1;
       if (!canWiden(instr)) continue;
@@ -95,8 +95,7 @@ class Widener {
   }
 
   Instr* mergeLoads(const Accesses& run) {
-    Instr& wide = kernel_.instrs.emplace_back(*run.all.front());
-    wide.id = int(kernel_.instrs.size()) - 1;
+    Instr& wide = *kernel_.create(*run.all.front());
     wide.index = startOf(wide);
     wide.width = width_;
     for (Instr* load : run.all) {

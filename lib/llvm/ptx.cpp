@@ -1,4 +1,5 @@
 // OpenCL C to PTX: link the built-ins, inline everything into the kernels, optimise, select instructions.
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -118,6 +119,29 @@ void inlineIntoKernels(llvm::Module& module) {
   passes.run(module);
 }
 
+/// OpenCL C has no launch bounds, so a kernel gives them as `annotate("minctasm=2")`.
+void applyAnnotations(llvm::Module& module) {
+  llvm::GlobalVariable* all = module.getNamedGlobal("llvm.global.annotations");
+  if (all == nullptr) return;
+  llvm::LLVMContext& context = module.getContext();
+  for (llvm::Value* item : all->getInitializer()->operand_values()) {
+    const auto* entry = llvm::cast<llvm::ConstantStruct>(item);
+    llvm::StringRef text;
+    unsigned number = 0;
+    if (!llvm::getConstantStringInfo(entry->getOperand(1)->stripPointerCasts(), text) ||
+        text.split('=').second.getAsInteger(10, number)) {
+      fail("an annotation is not KEY=NUMBER");
+    }
+    module.getOrInsertNamedMetadata("nvvm.annotations")
+        ->addOperand(
+            llvm::MDNode::get(context, {llvm::ValueAsMetadata::get(entry->getOperand(0)->stripPointerCasts()),
+                                        llvm::MDString::get(context, text.split('=').first),
+                                        llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(
+                                            llvm::Type::getInt32Ty(context), number))}));
+  }
+  all->eraseFromParent();
+}
+
 /// Clang ignores `reqd_work_group_size` in PTX. ptxas needs it to budget registers, and it bounds the lane
 /// number.
 void applyGroupSize(llvm::Function& kernel) {
@@ -184,6 +208,7 @@ std::string toPtx(std::string_view source) {
   fuseMad(*module);
   inlineIntoKernels(*module);
   for (llvm::Function& function : *module) applyGroupSize(function);
+  applyAnnotations(*module);
   optimise(*module, *machine);
   std::string ptx = selectInstructions(*module, *machine);
   if (!errors.empty()) fail(errors);

@@ -43,8 +43,8 @@ void MemoryPlan::findLifetimes(const std::vector<Step>& steps, std::vector<const
   for (const Step& step : steps) {
     path.push_back(&step);
     const auto define = [&](const Stage* stage) { lifetimes_[stage] = {path.size() - 1, &step}; };
-    for (const Member& member : step.group.members) {
-      member.stage->forEachProducer(use);
+    for (const Member& member : step.members()) {
+      member.forEachProducer(use);
       // A host loop's update lives in the loop's own two buffers.
       if (member.stored && member.stage->kind != Stage::Kind::Update) define(member.stage);
     }
@@ -144,7 +144,7 @@ void MemoryPlan::allocateLoop(const Step& step) {
 void MemoryPlan::allocate(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     if (step.result) allocateLoop(step);
-    for (const Member& member : step.group.members) {
+    for (const Member& member : step.members()) {
       if (member.stored && member.stage->kind != Stage::Kind::Update) allocate(*member.stage);
     }
     for (const Stage* stage : deaths_[&step]) release(*stage);

@@ -23,12 +23,12 @@ std::string bytesInWords(double bytes) {
 }
 
 /// The values that a group computes, and their lines.
-std::string labelOf(const Group& group) {
+std::string labelOf(const Step& step) {
   constexpr size_t kMostNames = 6;
   std::vector<std::string> names;
   std::set<std::string_view> seen;
   int first = INT32_MAX, last = 0;
-  for (const Member& member : group.members) {
+  for (const Member& member : step.members()) {
     const Origin& origin = member.stage->origin;
     if (seen.insert(origin.name).second && names.size() < kMostNames) names.push_back("%" + origin.name);
     first = std::min(first, origin.firstLine);
@@ -75,16 +75,23 @@ class Planner {
         continue;
       }
       Tiled tiled;
-      tileGroup(context_, step.group, tiled);
-      xirrt::Launch launch = launchOf(tiled, step.group.principal().origin.name, labelOf(step.group));
-      const Estimate work = estimate(request_.pool.exprs, step.group, request_.device);
-      launch.bytes = work.bytes;
-      launch.flops = work.flops;
-      launch.fp64 = std::ranges::any_of(
-          step.group.members, [](const Member& member) { return member.stage->type == Scalar::F64; });
-      launch.matrixUnit = step.group.strategy == Strategy::Matrix;
+      tileGroups(context_, step.groups, tiled);
+      xirrt::Launch launch = launchOf(tiled, step.groups[0].principal().origin.name, labelOf(step));
+      for (const Group& group : step.groups) {
+        const Estimate work = estimate(request_.pool.exprs, group, request_.device, request_.schedule);
+        launch.bytes += work.bytes;
+        launch.flops += work.flops;
+        launch.fp64 |= std::ranges::any_of(
+            group.members, [](const Member& member) { return member.stage->type == Scalar::F64; });
+        launch.matrixUnit |= group.strategy == Strategy::Matrix;
+        if (!group.reason.empty())
+          say(fmt::format("Fusion stopped before %{}: {}.", group.members[0].stage->origin.name,
+                          group.reason),
+              1);
+      }
       target_.usesMatrixUnit |= launch.matrixUnit;
-      if (!step.group.reason.empty()) say(fmt::format("Fusion stopped before it: {}.", step.group.reason), 1);
+      // Each of several groups follows its own table of the schedule.
+      if (step.groups.size() > 1) launch.value.clear();
       planned.push_back({.launch = std::move(launch)});
     }
     return planned;
@@ -102,9 +109,9 @@ class Planner {
     }
     // The host can follow a failure's key only where its own loops are all the regions on the path.
     if (context_.hasChecks && size_t(result.depth) == loops_.size() && !step.stencil) loop.site = result.site;
-    say(fmt::format(
-        "The host repeats %{} (line {}) {} times, since {}:", result.origin.name, result.origin.line,
-        loop.dynamicTrips ? "a computed number of" : fmt::to_string(loop.trips), step.group.reason));
+    say(fmt::format("The host repeats %{} (line {}) {} times, since {}:", result.origin.name,
+                    result.origin.line,
+                    loop.dynamicTrips ? "a computed number of" : fmt::to_string(loop.trips), step.reason));
     loops_.push_back(result.depth);
     loop.body = planSteps(step.body);
     if (step.stencil) {
@@ -129,6 +136,7 @@ class Planner {
     kernel.comment = label;
     removeUnused(kernel);
     widenAccesses(kernel, int(request_.device.accessBytes));
+    if (request_.device.ptx) batchReciprocals(kernel);
     branchOnGuards(kernel);
     verify(kernel);
     const auto [known, fresh] = kernels_.try_emplace(fingerprint(kernel), int(target_.kernels.size()));

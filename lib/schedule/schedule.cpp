@@ -96,6 +96,7 @@ Keys keysOf(Device& device, bool builtIn) {
                {"accumulators", whole(device.accumulators, 1, 128)},
                {"gigabytes_per_second", rate(device.gigabytesPerSecond)},
                {"gigaops_per_second", rate(device.gigaopsPerSecond)},
+               {"latency_microseconds", rate(device.latencyMicroseconds)},
                {"launch_microseconds", rate(device.launchMicroseconds)}};
   std::vector<std::pair<std::string, MatrixUnit>> units = {{"none", MatrixUnit::None}};
   if (!device.simd) units.emplace_back("emulated", MatrixUnit::Emulated);
@@ -115,6 +116,8 @@ Keys keysOf(KernelChoice& choice) {
           {"vector", whole(choice.vector, 0, 4, true)},
           {"split", whole(choice.split, 0, 1 << 20)},
           {"chunk", whole(choice.chunk, 0, 128, true)},
+          {"columns", whole(choice.columns, 0, 128)},
+          {"resident", whole(choice.resident, 0, 8)},
           {"steps", whole(choice.steps, 0, 32)}};
 }
 

@@ -215,6 +215,7 @@ const Stage* GraphBuilder::place(Stage draft, const Space& space) {
   if (draft.body) draft.type = draft.body->type;
   if (draft.source) draft.type = draft.source->type;
   draft.id = int(pool_.stages.size());
+  draft.cost = draft.body ? exprs().cost(draft.body, 0) : 0;
   draft.reads.clear();
   exprs().forEachNode(draft.expressions(), [&](Expr e) {
     if (e->isRead()) draft.reads.push_back(e);

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "xir/stage/expr.h"
+#include "xir/stage/stage.h"
 
 namespace xir {
 namespace {
@@ -71,7 +71,8 @@ Expr foldIndices(ExprPool& pool, Operator op, const Operands& x) {
     default: break;
   }
   const auto result = arithmeticOn(op, x[0]->type, a, b, c);
-  return result && holds(x[0]->type, *result) ? pool.position(x[0]->type, *result) : nullptr;
+  const bool folds = result && result->weight() <= kHeaviestIndex && holds(x[0]->type, *result);
+  return folds ? pool.position(x[0]->type, *result) : nullptr;
 }
 
 Expr foldLogic(ExprPool& pool, Operator op, const Operands& x) {
@@ -158,6 +159,15 @@ Expr foldFiniteTest(ExprPool& pool, Operator op, const Operands& x) {
   return op == Eq ? finite : pool.apply(Not, finite);
 }
 
+/// Bounding two numbers and taking the greater is bounding the greater, as when a rectifier precedes a
+/// pooling.
+Expr foldBounds(ExprPool& pool, Operator op, const Operands& x) {
+  if ((op != Min && op != Max) || !x[0]->is(op) || !x[1]->is(op)) return nullptr;
+  Expr bound = x[0]->operands[1];
+  if (!bound->isLiteral() || bound != x[1]->operands[1]) return nullptr;
+  return pool.apply(op, pool.apply(op, x[0]->operands[0], x[1]->operands[0]), bound);
+}
+
 /// A square does not care for its root's sign, which lets `lowerBound` and the kernel skip the negation.
 Operands withoutCancelledSigns(Operator op, Operands x) {
   if ((op == Mul || op == Product || op == Fma) && x[0]->is(Neg) && x[1]->is(Neg)) {
@@ -197,14 +207,14 @@ Expr ExprPool::apply(Operator op, Expr a, Expr b, Expr c) {
   if (op == And || op == Or || op == Not || op == Select) {
     if (Expr folded = foldLogic(*this, op, x)) return folded;
   } else {
-    for (const auto rule : {foldIndices, foldChoices, foldRoots, foldFiniteTest}) {
+    for (const auto rule : {foldIndices, foldChoices, foldRoots, foldFiniteTest, foldBounds}) {
       if (Expr folded = rule(*this, op, x)) return folded;
     }
   }
   if ((op == Eq || op == Ne) && a->isLiteral() && b->isLiteral() && !isFloat(a->type)) {
     return truth((a == b) == (op == Eq));
   }
-  return applied(op, givesBool(op) ? Scalar::Bool : op == Select ? b->type : a->type, x);
+  return applied(op, resultOf(op, (op == Select ? b : a)->type), x);
 }
 
 Expr ExprPool::contract(Operator op, Expr a, Expr b) {

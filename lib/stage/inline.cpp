@@ -60,11 +60,11 @@ class Inliner {
 
   void measureCone(const Stage& stage) {
     if (!stage.isMap()) return;
-    int cone = exprs_.cost(stage.body, 0);
+    int cone = stage.cost;
     for (Expr read : stage.reads) {
       const Facts& producer = facts_[read->stage->id];
       const bool repeated = read->stage->size() < stage.size();
-      const bool stays = producer.cone > kStoreCost && (producer.readers > 1 || repeated);
+      const bool stays = repeated || (producer.cone > kStoreCost && producer.readers > 1);
       // A smaller array is in cache, and often in a register.
       cone += !read->stage->isMap() || stays ? (repeated ? 1 : kReadCost) : producer.cone;
     }
@@ -75,6 +75,12 @@ class Inliner {
   static double evaluations(const Stage& stage, const Demand& demand) {
     const Stage& root = *demand.root;
     double count = root.points();
+    // A piecewise operand loads every piece for every item, which only a large contraction's tiles make up
+    // for.
+    const bool piecewise =
+        stage.body->is(Operator::Select) && stage.body->operands[0]->kind == ExprNode::Kind::Negative;
+    if (piecewise && root.isReduction() && count > double(stage.size()) && count < kLaunchCost)
+      return kLaunchCost;
     if (root.isReduction() && meets(demand.offset.uses(), root.reducedBits())) {
       const int64_t shared = extentOf(root, root.parallelBits() & ~demand.offset.uses());
       count /= double(std::min(shared, kTileReuse));

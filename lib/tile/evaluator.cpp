@@ -76,12 +76,17 @@ Instr* Evaluator::read(const Stage* stage, Index offset) {
   return value;
 }
 
+Instr* Evaluator::addressOf(const Stage* stage, Index offset) {
+  const Place place = context_.placeOf(stage);
+  return builder_.address(global(place, stage->type, false),
+                          within(resolved(offset), stage->size()) + place.offset);
+}
+
 void Evaluator::storeGlobal(const Stage* stage, Index offset, Instr* value, Instr* mask) {
   const Place place = context_.placeOf(stage);
   builder_.store(global(place, stage->type, true), within(offset, stage->size()) + place.offset, value, mask);
 }
 
-/// Spells out the operations whose OpenCL namesakes differ from XIR's at the edges.
 Instr* Evaluator::apply(Operator op, Scalar type, const std::vector<Instr*>& x) {
   KernelBuilder& b = builder_;
   const Scalar from = x[0]->type;
@@ -89,6 +94,10 @@ Instr* Evaluator::apply(Operator op, Scalar type, const std::vector<Instr*>& x) 
     case Product: return b.apply(Mul, x);
     case Cast: return isFloat(from) && !isFloat(type) ? toInteger(x[0], type) : b.apply(Convert, type, x);
     case IsFinite: return b.apply(Lt, {b.apply(Abs, x), b.literal(Number::ofReal(from, HUGE_VAL))});
+    case HighPiece:
+    case LowPiece:
+    case Smallness:
+    case Fitness: return piece(op, x[0]);
     case Idiv:
     case Mod: return divide(op, x[0], x[1]);
     case Neg: return isFloat(type) ? b.apply(Neg, x) : b.apply(Sub, {number(type, 0), x[0]});
@@ -98,6 +107,23 @@ Instr* Evaluator::apply(Operator op, Scalar type, const std::vector<Instr*>& x) 
     default: break;
   }
   return b.apply(op, type, x);
+}
+
+Instr* Evaluator::piece(Operator op, Instr* x) {
+  KernelBuilder& b = builder_;
+  const auto n = [&](int64_t value) { return number(Scalar::I32, value); };
+  Instr* bits = b.apply(Bits, Scalar::I32, {x});
+  const auto real = [&](double value) { return b.literal(Number::ofReal(Scalar::F32, value)); };
+  // Adding 2^13 x rounds away the bits that tf32 lacks, and taking it off again is exact.
+  Instr* high = b.apply(Fma, {x, real(-0x1p13), b.apply(Fma, {x, real(0x1p13), x})});
+  if (op == HighPiece) return high;
+  // Two pieces hold 23 bits. The last is rounded away from zero, against the unit's own rounding toward it.
+  if (op == LowPiece)
+    return b.apply(
+        Sub, {b.apply(Bits, Scalar::F32, {b.apply(BitAnd, {b.apply(Add, {bits, n(1)}), n(-2)})}), high});
+  Instr* smallness = b.apply(Add, {b.apply(Add, {bits, bits}), n(INT32_MAX)});
+  if (op == Smallness) return smallness;
+  return b.apply(Select, {b.apply(Gt, {b.apply(Abs, {x}), real(kGreatestFit)}), n(INT32_MIN), smallness});
 }
 
 Instr* Evaluator::toInteger(Instr* x, Scalar type) {

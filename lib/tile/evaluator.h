@@ -20,6 +20,9 @@ class Evaluator {
   void bind(const Stage* stage, Memory* memory) { bound_[stage] = memory; }
   Memory* memoryOf(const Stage* stage) const { return bound_.at(stage); }
   void storeGlobal(const Stage* stage, Index offset, Instr* value, Instr* mask);
+  Instr* addressOf(const Stage* stage, Index offset);
+  /// Spells out the operators that OpenCL lacks, or whose namesakes there differ from XIR's at the edges.
+  Instr* apply(Operator op, Scalar type, const std::vector<Instr*>& x);
   /// Drops what is known of expressions, for code that computes the same stages again.
   void forget() { values_.clear(); }
 
@@ -28,7 +31,7 @@ class Evaluator {
   Instr* read(const Stage* stage, Index offset);
   Memory* global(const Place& place, Scalar type, bool written);
   Index resolved(Index index);
-  Instr* apply(Operator op, Scalar type, const std::vector<Instr*>& x);
+  Instr* piece(Operator op, Instr* x);
   Instr* toInteger(Instr* x, Scalar type);
   Instr* divide(Operator op, Instr* a, Instr* b);
   Instr* number(Scalar type, int64_t value) { return builder_.literal(Number::of(type, value)); }

@@ -10,8 +10,8 @@ namespace {
 
 using enum Operator;
 
-/// Trips between two looks at the status buffer.
-constexpr int64_t kTripsPerPoll = 1024;
+/// Trips between two looks at the status buffer, and at whether the state still changes.
+constexpr int64_t kTripsPerPoll = 1024, kTripsPerLook = 8;
 
 class PhaseEmitter {
  public:
@@ -58,19 +58,22 @@ class PhaseEmitter {
       emit(loop.body);
       copySource(result, loop.shape);
     };
-    if (const int64_t period = settlingPeriod(loop)) {
-      b_.loop(
-          stage.trips / period,
-          [&](Index round) {
-            const std::vector<Instr*> before = bitsOf(state);
-            b_.loop(period, [&](Index step) { trip(round * period + step); });
-            Instr* changed = b_.truth(false);
-            const std::vector<Instr*> after = bitsOf(state);
-            for (size_t i = 0; i < after.size(); ++i)
-              changed = b_.apply(Or, {changed, b_.apply(Ne, {before[i], after[i]})});
-            b_.breakIf(b_.apply(Not, {b_.any(changed)}));
-          },
-          true);
+    if (mayRest(loop)) {
+      const int64_t period = kTripsPerLook;
+      const int64_t spare = stage.trips % period;
+      const auto round = [&](Index number) {
+        b_.loop(period - 1, [&](Index step) { trip(number * period + step + spare); });
+        const std::vector<Instr*> before = bitsOf(state);
+        b_.loop(
+            1, [&](Index) { trip(number * period + (spare + period - 1)); }, true);
+        const std::vector<Instr*> after = bitsOf(state);
+        Instr* changed = b_.truth(false);
+        for (size_t i = 0; i < after.size(); ++i)
+          changed = b_.apply(Or, {changed, b_.apply(Ne, {before[i], after[i]})});
+        b_.breakIf(b_.apply(Not, {b_.any(changed)}));
+      };
+      b_.loop(spare, trip, true);
+      b_.loop(stage.trips / period, round, true);
     } else {
       b_.loop(stage.trips, trip, stage.count != nullptr);
     }
@@ -108,25 +111,24 @@ class PhaseEmitter {
     });
   }
 
-  /// A loop that can keep its state as it is, and never looks at its counter, has ended once the state
-  /// repeats. This gives how many trips apart to compare, or 0 if it is not worth comparing.
-  int64_t settlingPeriod(const Phase& loop) {
+  /// A loop that can keep its state as it is, and never looks at its counter, has ended once a trip changes
+  /// nothing.
+  bool mayRest(const Phase& loop) {
     const Member& state = *loop.anchors[0].member;
     const Stage& result = *loop.anchors[1].member->stage;
-    if (result.count || tile_.layout.team > 1 || !state.isSmall() || result.trips < 16) return 0;
+    if (result.count || tile_.layout.team > 1 || !state.isSmall() || result.trips < 2 * kTripsPerLook)
+      return false;
     bool keeps = false, counts = false;
     for (const Member* member = &state; member->stage != &result; ++member) {
-      counts |= meets(member->stage->loops, counterBit(result.depth));
+      // The body is emitted more than once, so it may not hold a loop of its own.
+      counts |= meets(member->stage->loops, counterBit(result.depth)) ||
+                (member != &state && member->stage->kind == Stage::Kind::State);
       shop_.exprs.forEachNode({&member->stage->body, 1}, [&](Expr e) {
         keeps |=
             e->is(Select) && (e->operands[1]->stage == state.stage || e->operands[2]->stage == state.stage);
       });
     }
-    if (!keeps || counts) return 0;
-    for (const int64_t period : {8, 10, 6, 7, 9, 5, 4, 12, 11, 13, 3, 2}) {
-      if (result.trips % period == 0) return period;
-    }
-    return 1;
+    return keeps && !counts;
   }
 
   std::vector<Instr*> bitsOf(const Member& state) {
@@ -147,7 +149,7 @@ class PhaseEmitter {
 };
 
 void emitTile(Workshop& shop, const Anatomy& anatomy, const Layout& layout, Index number) {
-  MatrixUnitUse unit(shop);
+  MatrixUnitUse unit(shop.builder);
   const auto emit = [&] {
     RowTile tile(shop, anatomy, layout, number);
     PhaseEmitter(tile, unit).emit(orderPhases(tile, !unit.plain));
@@ -155,10 +157,10 @@ void emitTile(Workshop& shop, const Anatomy& anatomy, const Layout& layout, Inde
   const bool splits = std::ranges::any_of(anatomy.group().members, [&](const Member& member) {
     return anatomy.factsOf(member).product && member.stage->type == Scalar::F32;
   });
-  if (splits) unit.beginTests();
+  if (splits) unit.fitness.emplace(shop);
   emit();
-  if (!splits) return;
-  shop.builder.when(unit.anyUnfit(), [&] {
+  if (!unit.fitness) return;
+  shop.builder.when(unit.fitness->failed(), [&] {
     unit.plain = true;
     shop.evaluate.forget();
     emit();
@@ -188,22 +190,50 @@ std::string describe(const Anatomy& anatomy, const Layout& layout, const Device&
 
 }  // namespace
 
-void tileGroup(const TileContext& context, const Group& group, Tiled& tiled) {
-  const Anatomy anatomy(context.pool.exprs, group, group.strategy);
-  Layout layout = chooseLayout(context.pool.exprs, anatomy, context.device, context.schedule);
-  const int64_t tiles = RowTile::tilesOf(group, layout);
-  // Devices count work-groups in 31 bits, and some count work-items in 32.
-  layout.serial = std::max(layout.serial, ceilDiv(tiles, INT32_MAX / layout.lanes()));
-  tiled.kernel.lanes = int(layout.lanes());
-  tiled.kernel.simd = context.device.simd;
-  tiled.kernel.groups = ceilDiv(tiles, layout.serial);
-  Workshop shop(context, tiled.kernel);
-  shop.builder.loop(layout.serial, [&](Index turn) {
-    emitTile(shop, anatomy, layout, shop.builder.groupId() * layout.serial + turn);
-    if (layout.serial > 1 && tiled.kernel.localBytes() > 0) shop.builder.barrier();
-  });
-  tiled.notes = std::move(layout.notes);
-  tiled.notes.insert(tiled.notes.begin(), describe(anatomy, layout, context.device));
+void tileGroups(const TileContext& context, std::span<const Group> groups, Tiled& tiled) {
+  struct Side {
+    Anatomy anatomy;
+    Layout layout;
+    int64_t groups() const { return ceilDiv(layout.tiles(), layout.serial); }
+  };
+  Kernel& kernel = tiled.kernel;
+  std::vector<Side> sides;
+  for (const Group& group : groups) {
+    Anatomy anatomy(context.pool.exprs, group, group.strategy);
+    const Layout layout = chooseLayout(context.pool.exprs, anatomy, context.device, context.schedule);
+    sides.push_back({std::move(anatomy), layout});
+    kernel.lanes = std::max(kernel.lanes, int(layout.lanes()));
+    kernel.resident = std::max(kernel.resident, int(layout.resident));
+  }
+  kernel.simd = context.device.simd;
+  kernel.groups = 0;
+  for (Side& side : sides) {
+    side.layout.fast.lanes *= kernel.lanes / side.layout.lanes();
+    kernel.groups += side.groups();
+    tiled.notes.push_back(describe(side.anatomy, side.layout, context.device));
+  }
+  if (const int64_t asked = context.schedule.choiceFor(groups[0].principal().origin.name).workGroup;
+      !kernel.simd && asked > kernel.lanes) {
+    tiled.notes.push_back(
+        fmt::format("The work-group of {} that was asked for is lowered to {}.", asked, kernel.lanes));
+  }
+
+  Workshop shop(context, kernel);
+  KernelBuilder& b = shop.builder;
+  int64_t first = 0;
+  for (const Side& side : sides) {
+    const Index own = b.groupId() + -first;
+    b.when(b.both(b.apply(Not, {b.negative(own)}), b.negative(own + -side.groups())), [&] {
+      const Index group =
+          sides.size() == 1 ? own
+                            : b.variable(b.position(Scalar::I32, within(own, side.groups())), side.groups());
+      b.loop(side.layout.serial, [&](Index turn) {
+        emitTile(shop, side.anatomy, side.layout, group * side.layout.serial + turn);
+        if (side.layout.serial > 1 && kernel.localBytes() > 0) b.barrier();
+      });
+    });
+    first += side.groups();
+  }
 }
 
 }  // namespace xir

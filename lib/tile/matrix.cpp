@@ -9,99 +9,38 @@ namespace xir {
 namespace {
 
 using enum Operator;
+using Side = FitnessTest::Side;
 
-/// Operands are fit between these. Below, the low piece would lose bits; above, products could overflow.
-constexpr float kLeastFit = 0x1p-100F;
-constexpr double kGreatestFit = 0x1p60;
-/// Lifts every weight in 0..1 into that range.
+/// Lifts every weight in 0..1 into the range that is fit for the unit.
 constexpr double kWeightScale = 0x1p50;
-
-/// Orders magnitudes as signed integers, with zero last.
-constexpr int32_t smallnessOf(float value) { return int32_t(std::bit_cast<uint32_t>(value) * 2 + INT32_MAX); }
-
-/// Where the sum for a lane's column `item` of row `half` stands among the unit's.
-int64_t sumOf(int half, int64_t item) { return item / 2 * 4 + half * 2 + item % 2; }
 
 }  // namespace
 
-std::array<Instr*, 2> MatrixUnitUse::split(Instr* value) {
-  KernelBuilder& b = shop_.builder;
-  const auto n = [&](int64_t whole) { return b.literal(Number::of(Scalar::I32, whole)); };
-  // Rounds away the 13 bits that tf32 lacks. The rest is exact, and the unit drops at most its last bit.
-  Instr* rounded =
-      b.apply(BitAnd, {b.apply(Add, {b.apply(Bits, Scalar::I32, {value}), n(0x1000)}), n(-0x2000)});
-  Instr* high = b.apply(Bits, Scalar::F32, {rounded});
-  return {high, b.apply(Sub, {value, high})};
-}
-
-void MatrixUnitUse::beginTests() {
-  KernelBuilder& b = shop_.builder;
-  greatest_ = b.declareVariable("greatest", b.literal(Number::of(Scalar::F32, 0)));
-  least_ = b.declareVariable("least", b.literal(Number::of(Scalar::I32, INT32_MAX)));
-}
-
-// A NaN passes both tests, and gives NaN on the unit as it would in a plain loop.
-void MatrixUnitUse::test(std::span<Instr* const> operands) {
-  KernelBuilder& b = shop_.builder;
-  Instr *greatest = b.load(greatest_), *least = b.load(least_);
-  for (Instr* operand : operands) {
-    Instr* bits = b.apply(Bits, Scalar::I32, {operand});
-    greatest = b.apply(Max, {greatest, b.apply(Abs, {operand})});
-    least = b.apply(
-        Min,
-        {least, b.apply(Add, {b.apply(Add, {bits, bits}), b.literal(Number::of(Scalar::I32, INT32_MAX))})});
-  }
-  b.store(greatest_, 0, greatest);
-  b.store(least_, 0, least);
-}
-
-Instr* MatrixUnitUse::anyUnfit() {
-  KernelBuilder& b = shop_.builder;
-  Instr* large = b.apply(Gt, {b.load(greatest_), b.literal(Number::ofReal(Scalar::F32, kGreatestFit))});
-  Instr* small = b.apply(Lt, {b.load(least_), b.literal(Number::of(Scalar::I32, smallnessOf(kLeastFit)))});
-  return shop_.teams.reduce(b.apply(Or, {large, small}), Or, {b.kernel().lanes});
-}
-
-Memory* MatrixUnitUse::localFor(const Member& member, int64_t items) {
-  Memory*& memory = locals_[&member];
-  if (!memory)
-    memory = shop_.builder.declare({.space = Memory::Space::Local,
-                                    .type = member.stage->type,
-                                    .name = "tiles_" + member.stage->origin.name});
-  memory->size = std::max(memory->size, items);
-  return memory;
-}
-
-ProductSweep::ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& member, const Spread& blocks)
+ProductSweep::ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& member, Pipeline pipeline)
     : tile_(tile),
       builder_(tile.shop.builder),
       unit_(unit),
       member_(member),
-      product_(*tile.anatomy.factsOf(member).product),
+      product_(tile.anatomy.factsOf(member).product.value()),
       type_(member.stage->type),
       splits_(type_ == Scalar::F32 && !unit.plain),
-      terms_(product_.streamed ? matrixSpread(product_.depth, kDeepestStreamedProduct) : blocks),
+      packed_(member.packed && !unit.plain),
+      terms_(termsOf(tile.anatomy, tile.layout, member)),
       columns_(tile.columnsOf(member)),
-      blocks_(blocks.blocks()),
+      pipeline_(pipeline),
       pieces_(splits_ ? 2 : 1),
+      buffers_(std::min(pipeline.blocks, pipeline.lead() + (packed_ ? pipeline.depth : 1))),
       staged_(stagedItems()),
-      left_(tile, member, product_.left, 2 * terms_.items()),
-      right_(tile, member, product_.right, int64_t(staged_.size())),
-      local_(unit.localFor(member, std::min<int64_t>(2, blocks_) * pieces_ * pieceItems())) {
+      tiles_(unit.pool.take(type_, buffers_ * pieces_ * pieceItems())),
+      left_(
+          tile, unit.pool, member, product_.left, [this](Index block) { return leftPoints(block); },
+          pipeline.blocks, product_.streamed ? 0 : pipeline.depth, product_.rows, leftSharing()),
+      right_(
+          tile, unit.pool, member, product_.right, [this](Index block) { return rightPoints(block); },
+          pipeline.blocks, packed_ || pipeline.blocks <= pipeline.lead() ? 0 : pipeline.depth,
+          product_.columns) {
   if (splits_ || product_.streamed) chunk_ = declareSums("chunk");
-  if (!product_.streamed) {
-    totals_ = declareSums("totals");
-    for (int64_t i = 0; i < totals_->size; ++i)
-      builder_.store(totals_, i, builder_.literal(Number::identityOf(Add, type_)));
-  }
-  loadLeft(0);
-  loadRight(0);
-  stageRight(0);
-  loadRight(1);
-  if (product_.streamed) {
-    resident_ = takeLeft(0);
-    if (splits_) unit_.test(resident_);
-  }
+  if (!product_.streamed) totals_ = declareSums("totals");
 }
 
 Memory* ProductSweep::declareSums(const char* name) {
@@ -109,48 +48,134 @@ Memory* ProductSweep::declareSums(const char* name) {
       {.space = Memory::Space::Private, .type = type_, .size = 2 * columns_.items(), .name = name});
 }
 
+int64_t ProductSweep::sumOf(int half, int64_t item) const {
+  const int64_t pair = columns_.vector / 2;
+  return (item / columns_.vector * pair + item % pair) * 4 + int64_t(half) * 2 + item / pair % 2;
+}
+
+void ProductSweep::prime(int64_t block) {
+  if (packed_ && pipeline_.staggered && block == -pipeline_.depth) copyRight(0);
+  left_.request(block + pipeline_.depth, exists(block + pipeline_.depth));
+  request(block);
+}
+
+void ProductSweep::begin() {
+  if (product_.streamed) {
+    resident_ = padLeft(0, left_.load(0), -0.0);
+    if (splits_) unit_.fitness.value().noteSmall(Side::Left, resident_);
+    if (splits_) unit_.fitness.value().noteLarge(resident_);
+  }
+  for (int64_t block = 0; !packed_ && block < std::min(pipeline_.lead(), pipeline_.blocks); ++block)
+    stageRight(block, right_.load(block));
+  for (int64_t i = 0; totals_ && i < totals_->size; ++i)
+    builder_.store(totals_, i, builder_.literal(Number::identityOf(Add, type_)));
+  if (!packed_ || !splits_) return;
+  builder_.loop(ceilDiv(pipeline_.blocks, builder_.kernel().lanes), [&](Index round) {
+    const Index block = within(round * builder_.kernel().lanes + builder_.laneId(), pipeline_.blocks);
+    unit_.fitness.value().noteLeast(
+        tile_.shop.evaluate(tile_.shop.exprs.read(member_.fitness, firstPackedTile() + block)));
+  });
+}
+
 /// Lanes follow whichever of the terms and the columns is contiguous in memory. Either way they write whole
 /// rows of banks.
 std::vector<ProductSweep::Staged> ProductSweep::stagedItems() const {
   const Stage& stage = *member_.stage;
-  bool alongTerms = false;
-  tile_.shop.exprs.forEachNode({&product_.right, 1}, [&](Expr e) {
-    alongTerms |= e->isRead() && meets(e->uses, product_.columns) &&
-                  strideAlong(stage, e->index, stage.reducedBits()) == 1;
-  });
-  const int64_t width = columns_.tile(), units = pieceItems() / 4, lanes = builder_.kernel().lanes;
+  const bool alongTerms = std::ranges::any_of(
+      streamedReads(tile_.shop.exprs, tile_.anatomy, member_, product_.right), [&](Expr read) {
+        return meets(read->uses, product_.columns) &&
+               strideAlong(stage, read->index, stage.reducedBits()) == 1;
+      });
+  const int64_t width = columns_.tile(), lanes = builder_.kernel().lanes, pair = columns_.vector / 2;
+  // A lane takes four terms of as many neighbouring columns as leave no lane idle.
+  const bool byColumns = !alongTerms && type_ == Scalar::F32;
+  const int64_t across = byColumns ? std::min(pair, powerOfTwoBelow(pieceItems() / 4 / lanes)) : 1;
+  const int64_t units = pieceItems() / 4 / across;
   std::vector<Staged> items;
   for (int64_t first = 0; first < units; first += lanes) {
     const Index number = builder_.laneId() + first;
     const Index unit = within(number, units);
-    const Index n = (alongTerms ? unit / 4 : unit) % width;
-    const Index column = n / 16 * 16 + n % 8 / 2 * 4 + n / 8 % 2 * 2 + n % 2;
-    for (int64_t i = 0; i < 4; ++i) {
-      const Index group = unit / (4 * width);
-      const Index lane = alongTerms ? unit % 4 : i, neighbour = alongTerms ? i : unit / width % 4;
-      items.push_back({group * 16 + lane * 4 + neighbour, column,
-                       ((group * 4 + neighbour) * width + n) * 4 + lane, builder_.negative(number + -units)});
+    for (int64_t i = 0; i < 4 * across; ++i) {
+      const Index offset = alongTerms && type_ == Scalar::F32
+                               ? (unit / (4 * width) * 4 + i) * (4 * width) + unit % (4 * width)
+                               : ((unit / 8 * across + i % across) * 8 + unit % 8) * 4 + i / across;
+      const auto [term, column] = rightItemAt(offset, columns_, type_);
+      items.push_back({term, column, offset, builder_.negative(number + -units)});
     }
   }
   return items;
 }
 
-Point ProductSweep::rightPoint(Index block, const Staged& item) const {
-  const Point point =
-      tile_.pointOf(member_, 0)
-          .with(member_.stage->reducedBits(), within(termBlock(block), blocks_) * terms_.tile() + item.term);
-  if (tile_.anatomy.soleContraction())
-    return point.withRows(tile_.layout.fastAxes, tile_.fastBlock * columns_.tile() + item.column);
-  return point.with(product_.columns,
-                    (product_.streamed ? within(block, blocks_) * columns_.tile() : 0) + item.column);
+std::vector<Point> ProductSweep::rightPoints(Index block) const {
+  std::vector<Point> points;
+  for (const Staged& item : staged_) {
+    const Point point = tile_.pointOf(member_, 0)
+                            .with(member_.stage->reducedBits(), termBlock(block) * terms_.tile() + item.term);
+    const Index columnBlock = product_.streamed ? within(block, pipeline_.blocks) : 0;
+    points.push_back(
+        tile_.anatomy.soleContraction()
+            ? point.withRows(tile_.layout.fastAxes, tile_.fastBlock * columns_.tile() + item.column)
+            : point.with(product_.columns, columnBlock * columns_.tile() + item.column));
+  }
+  return points;
 }
 
 Point ProductSweep::leftPoint(Index block, int half, int64_t item) const {
-  const Index term = terms_.position(within(termBlock(block), blocks_), builder_.laneId() % 4, item);
+  const Index term = terms_.position(termBlock(block), builder_.laneId() % 4, item);
   Point point =
       tile_.pointOf(member_, half * int(tile_.slots.size() / 2)).with(member_.stage->reducedBits(), term);
-  point.item = item + (termBlock(block).isConstant() ? termBlock(block).constant() * terms_.items() : 0);
+  point.item = termBlock(block) * terms_.items() + item;
   return point;
+}
+
+std::vector<Point> ProductSweep::leftPoints(Index block) const {
+  std::vector<Point> points;
+  for (int64_t i = 0; i < 2 * terms_.items(); ++i)
+    points.push_back(leftPoint(block, int(i / terms_.items()), i % terms_.items()));
+  return points;
+}
+
+/// Where the left factor is contiguous along its rows, a lane has only two neighbours, but its warp has
+/// sixteen.
+std::optional<OperandRing::Sharing> ProductSweep::leftSharing() const {
+  const bool sole = tile_.anatomy.soleContraction() != nullptr;
+  const Spread& rows = sole ? tile_.layout.slow : tile_.layout.fast;
+  if (rows.vector != 2 || type_ != Scalar::F32) return std::nullopt;
+  const Index warp = builder_.laneId() / 32, g = builder_.laneId() / 4 % 8, q = builder_.laneId() % 4;
+  // The terms that a warp reads at once are neighbours here, and their rows are turned, to spread over the
+  // banks.
+  const auto placeOf = [&](Index term, Index row) {
+    return (warp * terms_.tile() + term / 16 * 16 + term % 4 * 4 + term / 4 % 4) * 16 +
+           (row + term / 8 % 2 * 8) % 16;
+  };
+  OperandRing::Sharing sharing;
+  for (int64_t i = 0; i < 2 * terms_.items(); ++i) {
+    sharing.to.push_back(placeOf(g + i / 4 * 8, q * 4 + i % 4));
+    sharing.from.push_back(placeOf(terms_.position(0, q, i % terms_.items()), g * 2 + i / terms_.items()));
+  }
+  sharing.copied = [=, this](Index block) {
+    std::vector<Point> points;
+    for (int64_t i = 0; i < 2 * terms_.items(); ++i) {
+      const Index row = (sole ? tile_.slowBlock : tile_.fastBlock) * kMatrixRows + warp * 16 + q * 4 + i % 4;
+      points.push_back(
+          tile_.pointOf(member_, 0)
+              .withRows(sole ? tile_.layout.slowAxes : tile_.layout.fastAxes, row)
+              .with(member_.stage->reducedBits(), termBlock(block) * terms_.tile() + g + i / 4 * 8));
+    }
+    return points;
+  };
+  return sharing;
+}
+
+Index ProductSweep::firstPackedTile() const {
+  const Stage& stage = *member_.stage;
+  const Point point = tile_.pointOf(member_, 0);
+  Index tile;
+  for (size_t axis = 0; axis < stage.axes.size(); ++axis) {
+    if (!product_.rows[axis] && !product_.columns[axis]) tile = tile * stage.axes[axis] + point.axes[axis];
+  }
+  if (tile_.anatomy.soleContraction()) tile = tile * columns_.blocks() + tile_.fastBlock;
+  return tile * pipeline_.blocks;
 }
 
 Instr* ProductSweep::padded(Instr* value, Index term, double padding) {
@@ -158,42 +183,49 @@ Instr* ProductSweep::padded(Instr* value, Index term, double padding) {
                                  builder_.literal(Number::ofReal(type_, padding))});
 }
 
-void ProductSweep::loadRight(Index block) {
-  for (size_t i = 0; i < staged_.size() && exists(block); ++i)
-    right_.load(int64_t(i), rightPoint(block, staged_[i]));
+std::vector<Instr*> ProductSweep::padLeft(Index block, std::vector<Instr*> values, double padding) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = padded(values[i],
+                       terms_.position(termBlock(block), builder_.laneId() % 4, int64_t(i) % terms_.items()),
+                       padding);
+  }
+  return values;
 }
 
-void ProductSweep::stageRight(Index block) {
-  if (!exists(block)) return;
-  std::vector<Instr*> values;
-  for (size_t i = 0; i < staged_.size(); ++i) {
-    const Index term = termBlock(within(block, blocks_)) * terms_.tile() + staged_[i].term;
-    values.push_back(padded(right_.take(int64_t(i), rightPoint(block, staged_[i])), term, 0.0));
+/// The right factor's copies of one block. A ring is filled even past the last, since the loop stages from
+/// it.
+void ProductSweep::request(Index block) {
+  const Index next = block + pipeline_.depth + pipeline_.lead();
+  if (packed_) return copyRight(next + -1);
+  if (!next.isConstant() || next.constant() <= pipeline_.blocks + 1) right_.request(next, nullptr);
+}
+
+void ProductSweep::copyRight(Index block) {
+  const int width = 16 / bytesOf(type_);
+  const int64_t runs = pieces_ * pieceItems() / width;
+  for (int64_t first = 0; first < runs; first += builder_.kernel().lanes) {
+    const Index run = builder_.laneId() + first;
+    const Index source =
+        ((firstPackedTile() + within(block, pipeline_.blocks)) * runs + within(run, runs)) * width;
+    builder_.copy(tiles_.memory, bufferOf(block) + within(run, runs) * width,
+                  tile_.shop.evaluate.addressOf(member_.packed, source), width,
+                  builder_.both(exists(block), builder_.negative(run + -runs)));
   }
-  if (splits_) unit_.test(values);
-  for (size_t i = 0; i < staged_.size(); ++i) {
-    const auto parts = splits_ ? unit_.split(values[i]) : std::array{values[i], values[i]};
+}
+
+void ProductSweep::stageRight(Index block, std::vector<Instr*> values) {
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = padded(values[i], termBlock(block) * terms_.tile() + staged_[i].term, 0.0);
+  if (splits_) unit_.fitness.value().noteSmall(Side::Right, values);
+  if (splits_ && !tile_.anatomy.soleContraction()) unit_.fitness.value().noteLarge(values);
+  for (size_t i = 0; i < values.size(); ++i) {
     for (int64_t piece = 0; piece < pieces_; ++piece) {
-      builder_.store(local_, (block % 2 * pieces_ + piece) * pieceItems() + staged_[i].offset, parts[piece],
+      Instr* value =
+          splits_ ? tile_.shop.evaluate.apply(piece ? LowPiece : HighPiece, type_, {values[i]}) : values[i];
+      builder_.store(tiles_.memory, bufferOf(block) + piece * pieceItems() + staged_[i].offset, value,
                      staged_[i].mask);
     }
   }
-}
-
-void ProductSweep::loadLeft(Index block) {
-  for (int64_t i = 0; i < 2 * terms_.items() && exists(block); ++i) {
-    left_.load(i, leftPoint(block, int(i / terms_.items()), i % terms_.items()));
-  }
-}
-
-std::vector<Instr*> ProductSweep::takeLeft(Index block) {
-  std::vector<Instr*> values;
-  for (int64_t i = 0; i < 2 * terms_.items(); ++i) {
-    const int64_t item = i % terms_.items();
-    Instr* value = left_.take(i, leftPoint(block, int(i / terms_.items()), item));
-    values.push_back(padded(value, terms_.position(termBlock(block), builder_.laneId() % 4, item), -0.0));
-  }
-  return values;
 }
 
 void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory* sums) {
@@ -201,19 +233,29 @@ void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory
       .sums = sums, .columns = columns_.tile(), .accumulates = sums == totals_, .plain = unit_.plain};
   std::vector<Instr*> operands;
   // The small products go first, while the sums are too small for the unit's truncation to matter.
-  using Pieces = std::vector<std::array<int, 2>>;
-  for (const auto [leftPiece, rightPiece] : splits_ ? Pieces{{1, 0}, {0, 1}, {0, 0}} : Pieces{{0, 0}}) {
+  using Pieces = std::vector<std::pair<Operator, int>>;
+  for (const auto& [leftPiece, rightPiece] :
+       splits_ ? Pieces{{LowPiece, 0}, {HighPiece, 1}, {HighPiece, 0}} : Pieces{{HighPiece, 0}}) {
     for (int64_t item = 0; item < terms_.items(); item += 2) {
       product.offsets.push_back(rightPiece * pieceItems() + item * 4 * columns_.tile());
       for (const int64_t i : {item, item + terms_.items(), item + 1, item + 1 + terms_.items()}) {
-        operands.push_back(splits_ ? unit_.split(left[i])[leftPiece] : left[i]);
+        operands.push_back(splits_ ? tile_.shop.evaluate.apply(leftPiece, type_, {left[i]}) : left[i]);
       }
     }
   }
-  builder_.multiply(std::move(product), std::move(operands), local_, block % 2 * pieces_ * pieceItems(), [&] {
-    if (!product_.streamed) loadLeft(block + 1);
-    stageRight(block + 1);
-    loadRight(block + 2);
+  const auto feed = [&] {
+    left_.request(block + pipeline_.depth, exists(block + pipeline_.depth));
+    const Index next = block + pipeline_.lead();
+    if (!packed_ && next.least() < pipeline_.blocks) stageRight(next, right_.take(next));
+    request(block);
+  };
+  // A warp's own instructions do not run behind it, so its copies should start first.
+  const bool behind = type_ == Scalar::F32;
+  builder_.barrier();
+  if (!behind) feed();
+  builder_.multiply(std::move(product), std::move(operands), tiles_.memory, bufferOf(block), [&] {
+    if (pipeline_.staggered) builder_.barrier();
+    if (behind) feed();
   });
 }
 
@@ -222,36 +264,37 @@ void ProductSweep::produce(Index block) {
   tile_.allocate(member_);
   for (int half = 0; half < 2; ++half) {
     Point point = tile_.pointOf(member_, half);
-    for (point.item = 0; point.item < columns_.items(); ++point.item)
-      tile_.keep(point, builder_.load(chunk_, sumOf(half, point.item)), nullptr);
+    for (int64_t item = 0; item < columns_.items(); ++item) {
+      point.item = item;
+      tile_.keep(point, builder_.load(chunk_, sumOf(half, item)), nullptr);
+    }
   }
 }
 
 void ProductSweep::accumulate(Index block) {
-  const std::vector<Instr*> left = takeLeft(block);
+  const std::vector<Instr*> left = padLeft(block, left_.take(block), -0.0);
   if (!splits_) return multiply(block, left, totals_);
-  unit_.test(left);
+  unit_.fitness.value().noteSmall(Side::Left, left);
   multiply(block, left, chunk_);
-  std::vector<Instr*> sums(totals_->size);
   for (int64_t i = 0; i < totals_->size; ++i)
-    sums[i] = builder_.apply(Add, {builder_.load(totals_, i), builder_.load(chunk_, i)});
-  for (int64_t i = 0; i < totals_->size; ++i) builder_.store(totals_, i, sums[i]);
+    builder_.store(totals_, i, builder_.apply(Add, {builder_.load(totals_, i), builder_.load(chunk_, i)}));
 }
 
 void ProductSweep::accumulateWeights(Index block, std::vector<Instr*> weights,
                                      std::span<Instr* const> decay) {
   const auto real = [&](double value) { return builder_.literal(Number::ofReal(type_, value)); };
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const Index term = terms_.position(block, builder_.laneId() % 4, int64_t(i) % terms_.items());
-    weights[i] = padded(builder_.apply(Mul, {weights[i], real(kWeightScale)}), term, 0.0);
-  }
-  multiply(block, weights, chunk_);
+  for (Instr*& weight : weights) weight = builder_.apply(Mul, {weight, real(kWeightScale)});
+  multiply(block, padLeft(block, std::move(weights), 0.0), chunk_);
   for (int64_t i = 0; i < totals_->size; ++i) {
     Instr* kept = builder_.apply(Mul, {builder_.load(totals_, i), decay[i / 2 % 2]});
     builder_.store(totals_, i, builder_.apply(Fma, {builder_.load(chunk_, i), real(1 / kWeightScale), kept}));
   }
 }
 
-Instr* ProductSweep::total(int half, int64_t item) { return builder_.load(totals_, sumOf(half, item)); }
+Instr* ProductSweep::total(int half, int64_t item) {
+  Instr* total = builder_.load(totals_, sumOf(half, item));
+  if (splits_) unit_.fitness.value().noteTotal(total);
+  return total;
+}
 
 }  // namespace xir

@@ -1,43 +1,42 @@
 // Products on the matrix unit. The left factor comes from registers, so it may be any expression, the results
-// of another product included. The work-group passes the right factor through local memory, a chunk ahead.
-//
-// An f32 is split into two tf32 pieces, and a product into three. That is as accurate as a plain loop only
-// for operands of moderate size, so every operand is tested, and a tile that fails is done again plainly.
+// of another product included. The right factor passes through local memory, some blocks ahead.
 #pragma once
 
+#include "fitness.h"
 #include "phases.h"
+#include "ring.h"
 
 namespace xir {
 
 /// What the products of one kernel share.
-class MatrixUnitUse {
- public:
-  explicit MatrixUnitUse(Workshop& shop) : shop_(shop) {}
+struct MatrixUnitUse {
+  explicit MatrixUnitUse(KernelBuilder& builder) : pool(builder) {}
 
-  /// Whether products are now made by ordinary multiply-adds.
-  bool plain = false;
-
-  /// The high and low pieces of an f32.
-  std::array<Instr*, 2> split(Instr* value);
-  void test(std::span<Instr* const> operands);
-  void beginTests();
-  /// Whether any lane of the work-group met an operand that the pieces cannot stand for.
-  Instr* anyUnfit();
-  Memory* localFor(const Member& member, int64_t items);
-
- private:
-  Workshop& shop_;
-  Memory *greatest_ = nullptr, *least_ = nullptr;
-  std::unordered_map<const Member*, Memory*> locals_;
+  LocalPool pool;
+  std::optional<FitnessTest> fitness;  ///< If any product is of f32.
+  bool plain = false;                  ///< Whether products are now made by ordinary multiply-adds.
 };
 
-/// One product in one sweep. Its blocks run along the terms, or along the columns if it is streamed. A
-/// barrier must follow the constructor and each block.
+/// How far the loads of one sweep run ahead. A group of copies is committed at the end of each block, and is
+/// awaited at the start of the block `depth` later.
+struct Pipeline {
+  int64_t blocks = 1, depth = 0;
+  /// The halves of the work-group take turns on the unit, so one is a block behind the other.
+  bool staggered = false;
+
+  /// Blocks of the right factor that must be in place when a block starts, that one included.
+  int64_t lead() const { return staggered ? 2 : 1; }
+};
+
+/// One product in one sweep. Its blocks run along the terms, or along the columns if it is streamed.
 class ProductSweep {
  public:
-  ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& member, const Spread& blocks);
+  ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& member, Pipeline pipeline);
 
-  const Member& member() const { return member_; }
+  /// Starts the copies that `block` would have, for a block before the first.
+  void prime(int64_t block);
+  /// Loads what the first block needs at once, while those copies are in flight.
+  void begin();
   /// The point of one of the lane's left items; `half` is which of its two rows.
   Point leftPoint(Index block, int half, int64_t item) const;
 
@@ -56,16 +55,23 @@ class ProductSweep {
     Instr* mask;
   };
   std::vector<Staged> stagedItems() const;
-  Point rightPoint(Index block, const Staged& item) const;
-  void loadRight(Index block);
-  void stageRight(Index block);
-  void loadLeft(Index block);
-  std::vector<Instr*> takeLeft(Index block);
+  std::vector<Point> leftPoints(Index block) const;
+  std::optional<OperandRing::Sharing> leftSharing() const;
+  std::vector<Point> rightPoints(Index block) const;
+  /// The first item of the packed tiles that this work-group takes, as a number of tiles.
+  Index firstPackedTile() const;
+  void request(Index block);
+  void copyRight(Index block);
+  void stageRight(Index block, std::vector<Instr*> values);
+  std::vector<Instr*> padLeft(Index block, std::vector<Instr*> values, double padding);
   Instr* padded(Instr* value, Index term, double padding);
   void multiply(Index block, const std::vector<Instr*>& left, Memory* sums);
-  bool exists(Index block) const { return block.least() < blocks_; }
-  Index termBlock(Index block) const { return product_.streamed ? 0 : block; }
+  Instr* exists(Index block) { return builder_.negative(block + -pipeline_.blocks); }
+  Index termBlock(Index block) const { return product_.streamed ? 0 : within(block, pipeline_.blocks); }
   int64_t pieceItems() const { return terms_.tile() * columns_.tile(); }
+  Index bufferOf(Index block) const { return block % buffers_ * (pieces_ * pieceItems()) + tiles_.start; }
+  /// Where the sum for the lane's column `item` of row `half` stands among the unit's.
+  int64_t sumOf(int half, int64_t item) const;
   Memory* declareSums(const char* name);
 
   RowTile& tile_;
@@ -74,12 +80,14 @@ class ProductSweep {
   const Member& member_;
   const MatrixProduct& product_;
   Scalar type_;
-  bool splits_;
+  bool splits_, packed_;
   Spread terms_, columns_;
-  int64_t blocks_, pieces_;
+  Pipeline pipeline_;
+  int64_t pieces_, buffers_;
   std::vector<Staged> staged_;
-  Prefetch left_, right_;
-  Memory *local_, *totals_ = nullptr, *chunk_ = nullptr;
+  LocalPool::Part tiles_;
+  OperandRing left_, right_;
+  Memory *totals_ = nullptr, *chunk_ = nullptr;
   std::vector<Instr*> resident_;  ///< A streamed product's left items.
 };
 

@@ -28,7 +28,6 @@ class Orderer {
     const Member* state = nullptr;  ///< Of the list that `after` counts in.
     int after = -1;                 ///< The phase that must be over.
     std::vector<const Member*> streamed;
-    bool fragments = false;
   };
 
   std::vector<Phase>& phases() { return *lists_.back().phases; }
@@ -40,7 +39,6 @@ class Orderer {
       if (!member) return;
       const Needs& more = needs_[member];
       if (more.state == needs.state) needs.after = std::max(needs.after, more.after);
-      needs.fragments |= more.fragments;
       for (const Member* product : more.streamed) {
         if (std::ranges::count(needs.streamed, product) == 0) needs.streamed.push_back(product);
       }
@@ -52,8 +50,9 @@ class Orderer {
     const Stage& stage = *member.stage;
     const Anatomy::Facts& facts = anatomy_.factsOf(member);
     if (stage.kind == Kind::State) {
-      Phase& loop = phases().emplace_back(
-          Phase{.kind = Phase::Kind::Loop, .anchors = {{&member}}, .shape = sweepShapeOf(tile_, member)});
+      Phase& loop = phases().emplace_back(Phase{.kind = Phase::Kind::Loop,
+                                                .anchors = {{&member}},
+                                                .shape = chooseSweep(anatomy_, tile_.layout, member)});
       lists_.push_back({&loop.body, &member});
       needs_[&member] = {&member};
       return;
@@ -71,7 +70,7 @@ class Orderer {
     if (onDemand && !member.stored) {
       if (member.isSmall()) phases().push_back({.kind = Phase::Kind::Values, .anchors = {{&member}}});
     } else if (const int phase = anchor(member, needs); !onDemand) {
-      needs = {.state = needs.state, .after = phase, .fragments = facts.storage == Storage::Fragments};
+      needs = {.state = needs.state, .after = phase};
     }
     needs_[&member] = std::move(needs);
   }
@@ -79,18 +78,20 @@ class Orderer {
   int anchor(const Member& member, const Needs& needs) {
     const bool reduces = isReduced(member);
     Phase fresh{.anchors = {{&member}},
-                .shape = sweepShapeOf(tile_, member),
-                .streamed = needs.streamed,
-                .readsFragments = needs.fragments};
+                .shape = chooseSweep(anatomy_, tile_.layout, member),
+                .streamed = needs.streamed};
     if (!needs.streamed.empty())
       (reduces ? fresh.shape.reduced : fresh.shape.inner) = tile_.columnsOf(*needs.streamed[0]);
     const bool shares = fresh.shape != SweepShape();
     for (int i = std::max(0, needs.after); shares && i < int(phases().size()); ++i) {
       Phase& phase = phases()[i];
       if (phase.kind != Phase::Kind::Sweep || phase.shape != fresh.shape) continue;
+      // Local memory is budgeted for one product at a time, beside the streamed ones that feed it.
+      if (accumulates(member) &&
+          std::ranges::any_of(phase.anchors, [&](const Anchor& other) { return accumulates(*other.member); }))
+        continue;
       if (i == needs.after && !(reduces && follow(phase, fresh.anchors[0]))) continue;
       phase.anchors.push_back(fresh.anchors[0]);
-      phase.readsFragments |= fresh.readsFragments;
       for (const Member* product : fresh.streamed) {
         if (std::ranges::count(phase.streamed, product) == 0) phase.streamed.push_back(product);
       }
@@ -98,6 +99,10 @@ class Orderer {
     }
     phases().push_back(std::move(fresh));
     return int(phases().size()) - 1;
+  }
+
+  bool accumulates(const Member& member) const {
+    return isReduced(member) && anatomy_.factsOf(member).product;
   }
 
   bool isReduced(const Member& member) const {
@@ -176,19 +181,6 @@ class Orderer {
 }  // namespace
 
 std::vector<Phase> orderPhases(RowTile& tile, bool mayFollow) { return Orderer(tile, mayFollow).run(); }
-
-SweepShape sweepShapeOf(const RowTile& tile, const Member& member) {
-  if (tile.anatomy.strategy() != Strategy::Matrix)
-    return chooseSweep(member, tile.layout, tile.shop.context.device);
-  // The unit rounds toward zero, so the sums of so few terms are added up outside it.
-  const int64_t chunk = std::min<int64_t>(tile.layout.chunk, member.stage->type == Scalar::F64 ? 16 : 32);
-  const auto& product = tile.anatomy.factsOf(member).product;
-  if (member.stage->isReduction() && !(product && product->streamed)) {
-    return {.reduced = matrixSpread(xirrt::countOf(member.stage->reduced), chunk)};
-  }
-  return member.isSmall() ? SweepShape()
-                          : SweepShape{.inner = matrixSpread(member.innerSize(), chunk), .innerFirst = true};
-}
 
 std::pair<Expr, Expr> splitDivisor(Expr factor) {
   if (factor->is(Operator::LooseDiv)) return {factor->operands[0], factor->operands[1]};

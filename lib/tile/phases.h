@@ -28,16 +28,12 @@ struct Phase {
   std::vector<Anchor> anchors;
   SweepShape shape;
   std::vector<const Member*> streamed;  ///< Products that each block must make first.
-  bool readsFragments = false;          ///< Then its blocks must be written out.
   std::optional<size_t> extreme;        ///< The anchor that others follow.
   std::vector<Phase> body;
 };
 
 /// With `mayFollow`, a long row's extreme and the reductions that need it take one sweep.
 std::vector<Phase> orderPhases(RowTile& tile, bool mayFollow);
-
-/// The shape of a sweep that makes `member`, if it needs no streamed product.
-SweepShape sweepShapeOf(const RowTile& tile, const Member& member);
 
 /// Takes exp(x - max) / c apart, giving the exponential and c. c is null for anything else.
 std::pair<Expr, Expr> splitDivisor(Expr factor);

@@ -20,16 +20,11 @@ void unflattenInto(std::vector<Index>& coordinates, size_t count, Uses which, In
   }
 }
 
-int64_t batchesOf(const Group& group, const Layout& layout) {
-  return group.rowCount() / layout.fast.extent / layout.slow.extent;
-}
-
 }  // namespace
 
 Point Point::with(Uses which, Index position) const {
   Point point = *this;
-  unflattenInto(point.axes, axes.size(), which, position,
-                [&](size_t i) { return std::pair(i, member->stage->extent(i)); });
+  spreadOver(point.axes, *member->stage, which, position);
   return point;
 }
 
@@ -39,10 +34,6 @@ Point Point::withRows(Uses which, Index position) const {
     return std::pair(size_t(member->rowAxes[row]), member->stage->extent(member->rowAxes[row]));
   });
   return point;
-}
-
-int64_t RowTile::tilesOf(const Group& group, const Layout& layout) {
-  return batchesOf(group, layout) * roundUp(layout.slow.blocks(), layout.band) * layout.fast.blocks();
 }
 
 RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& groupLayout, Index tile)
@@ -55,9 +46,9 @@ RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& 
   fastLane = rowLane % layout.fast.lanes;
   slowLane = rowLane / layout.fast.lanes;
 
-  const int64_t tiles = tilesOf(group, layout);
-  const std::array order = {batchesOf(group, layout), ceilDiv(layout.slow.blocks(), layout.band),
-                            layout.fast.blocks(), layout.band};
+  const int64_t tiles = layout.tiles();
+  const std::array order = {layout.batches, ceilDiv(layout.slow.blocks(), layout.band), layout.fast.blocks(),
+                            layout.band};
   const std::vector<Index> digits = unflatten(within(tile, tiles), order);
   slowBlock = digits[1] * layout.band + digits[3];
   fastBlock = digits[2];
@@ -77,7 +68,8 @@ RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& 
 }
 
 Point RowTile::pointOf(const Member& member, int slot) const {
-  Point point{&member, slot, 0, std::vector<Index>(member.stage->axes.size() + member.stage->reduced.size())};
+  Point point{
+      &member, slot, {}, std::vector<Index>(member.stage->axes.size() + member.stage->reduced.size())};
   for (size_t row = 0; row < member.rowAxes.size(); ++row)
     point.axes[member.rowAxes[row]] = slots[slot].rows[row];
   return point;
@@ -93,13 +85,15 @@ Index RowTile::innerOffsetOf(const Point& point) const {
   return offset;
 }
 
+std::optional<Index> RowTile::valueOf(const Variable& v, const Point& point) {
+  if (v.kind == Variable::Kind::Axis) return point.axes[v.id];
+  if (v.kind != Variable::Kind::Counter) return std::nullopt;
+  return counters_[v.id] ? counters_[v.id] : shop.builder.hostCounter(v.id, v.extent);
+}
+
 Expr RowTile::instantiate(Expr e, const Point& point, const Overrides& overrides) {
   Rewriter* self = nullptr;
-  const auto variable = [&](const Variable& v) -> std::optional<Index> {
-    if (v.kind == Variable::Kind::Axis) return point.axes[v.id];
-    if (v.kind != Variable::Kind::Counter) return std::nullopt;
-    return counters_[v.id] ? counters_[v.id] : shop.builder.hostCounter(v.id, v.extent);
-  };
+  const auto variable = [&](const Variable& v) { return valueOf(v, point); };
   const auto node = [&](Expr old) -> Expr {
     if (const auto given = overrides.find(old); given != overrides.end()) return given->second;
     const Member* member = old->isRead() ? anatomy.memberOf(old->stage) : nullptr;
@@ -142,12 +136,6 @@ std::pair<const Stage*, Index> RowTile::locate(const Member& member, const Point
   }
 }
 
-Spread RowTile::columnsOf(const Member& product) const {
-  const MatrixProduct& shape = anatomy.factsOf(product).product.value();
-  if (anatomy.soleContraction()) return layout.fast;
-  return matrixSpread(shape.width, shape.streamed ? layout.chunk : kWidestProduct);
-}
-
 void RowTile::allocate(const Member& member) {
   const Stage& stage = *member.stage;
   const Storage storage = anatomy.factsOf(member).storage;
@@ -182,18 +170,32 @@ void RowTile::store(const Point& point, Instr* value, Instr* mask) {
                             value, shop.builder.both(slots[point.slot].exists, mask));
 }
 
-Prefetch::Prefetch(RowTile& tile, const Member& member, Expr operand, int64_t items)
-    : tile_(tile), operand_(operand) {
-  constexpr size_t kMostReads = 2;
+Index RowTile::offsetOf(Expr read, const Point& point) {
+  Index offset;
+  const auto capture = [&](const Stage* stage, Index at) { return shop.exprs.read(stage, offset = at); };
+  Rewriter(shop.exprs,
+           {.variable = [&](const Variable& v) { return valueOf(v, point); }, .read = capture})(read);
+  return offset;
+}
+
+std::vector<Expr> streamedReads(const ExprPool& exprs, const Anatomy& anatomy, const Member& member,
+                                Expr operand) {
   std::vector<Expr> reads;
-  tile.shop.exprs.forEachNode({&operand, 1}, [&](Expr e) {
+  exprs.forEachNode({&operand, 1}, [&](Expr e) {
     bool indirect = false;
     forEachVariable(e->index, [&](const Variable& v) { indirect |= v.kind == Variable::Kind::Data; });
-    if (e->isRead() && !indirect && meets(e->uses, member.stage->reducedBits()) &&
-        !tile.anatomy.memberOf(e->stage))
+    if (e->isRead() && !indirect && !e->guard && meets(e->uses, member.stage->reducedBits()) &&
+        !anatomy.memberOf(e->stage))
       reads.push_back(e);
   });
   std::ranges::stable_sort(reads, std::greater(), [](Expr read) { return read->stage->size(); });
+  return reads;
+}
+
+Prefetch::Prefetch(RowTile& tile, const Member& member, Expr operand, int64_t items)
+    : tile_(tile), operand_(operand) {
+  constexpr size_t kMostReads = 2;
+  const std::vector<Expr> reads = streamedReads(tile.shop.exprs, tile.anatomy, member, operand);
   for (Expr read : std::span(reads).first(std::min(reads.size(), kMostReads))) {
     reads_.emplace_back(read, tile.shop.builder.declare({.space = Memory::Space::Private,
                                                          .type = read->type,

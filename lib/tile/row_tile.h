@@ -2,7 +2,8 @@
 #pragma once
 
 #include "evaluator.h"
-#include "layout.h"
+#include "team.h"
+#include "xir/fuse/layout.h"
 
 namespace xir {
 
@@ -17,7 +18,7 @@ struct Slot {
 struct Point {
   const Member* member = nullptr;
   int slot = 0;
-  int64_t item = 0;  ///< Which of the lane's items of the row this is, for fragments.
+  Index item;  ///< Which of the lane's items of the row this is, for fragments.
   std::vector<Index> axes;
 
   /// Sets those axes that `which` names from one flat position, which is made safe first.
@@ -48,7 +49,6 @@ class RowTile {
  public:
   /// The tile of number `tile` in the order of the launch.
   RowTile(Workshop& shop, const Anatomy& anatomy, const Layout& layout, Index tile);
-  static int64_t tilesOf(const Group& group, const Layout& layout);
 
   Workshop& shop;
   const Anatomy& anatomy;
@@ -63,11 +63,12 @@ class RowTile {
   Instr* evaluate(Expr e, const Point& point, const Overrides& overrides = {}) {
     return shop.evaluate(instantiate(e, point, overrides));
   }
+  /// Where a read of device memory finds its item at that point.
+  Index offsetOf(Expr read, const Point& point);
   /// The item of the point's member, wherever that is to be had.
   Expr itemAt(const Point& point) { return read(*point.member, point, innerOffsetOf(point)); }
 
-  /// The spread of a product's columns: all of them, or a chunk if it is streamed.
-  Spread columnsOf(const Member& product) const;
+  Spread columnsOf(const Member& product) const { return xir::columnsOf(anatomy, layout, product); }
   /// Gives `member` the memory that its storage calls for.
   void allocate(const Member& member);
   /// Keeps an item for the group's own use, and stores it if others need it. `mask` says if this lane owns
@@ -81,7 +82,7 @@ class RowTile {
   struct Key {
     const Member* member;
     int slot;
-    int64_t item;
+    Index item;
     Index inner;
     bool operator==(const Key&) const = default;
   };
@@ -90,6 +91,7 @@ class RowTile {
       return mixHash(mixHash(key.inner.hash(), key.member->stage->id), key.slot);
     }
   };
+  std::optional<Index> valueOf(const Variable& v, const Point& point);
   Expr read(const Member& member, const Point& from, Index inner);
   Index innerOffsetOf(const Point& point) const;
   /// The stage whose memory holds `member`, and the offset there.
@@ -98,6 +100,10 @@ class RowTile {
   std::unordered_map<Key, Expr, KeyHash> computed_;
   std::array<std::optional<Index>, kLoopBits> counters_;
 };
+
+/// The reads of device memory in `operand` that move along the terms of `member`, largest first.
+std::vector<Expr> streamedReads(const ExprPool& exprs, const Anatomy& anatomy, const Member& member,
+                                Expr operand);
 
 /// Keeps the loads of an operand one step ahead of their use, so that arithmetic hides their latency.
 class Prefetch {

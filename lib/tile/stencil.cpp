@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "row_tile.h"
 
@@ -31,22 +32,21 @@ class StencilEmitter {
   }
 
   void run() {
-    std::vector<Instr*> values;
-    for (const Coordinates& cell : cells_)
-      values.push_back(shop_.evaluate(shop_.exprs.read(&state_, flatten(pointOf(cell), state_.axes))));
-    edges_ = b_.declare({.space = Memory::Space::Local,
-                         .type = state_.type,
-                         .size = roundUp(int64_t(borrowed_.size()), 4) * b_.kernel().lanes,
-                         .name = "edges"});
+    const int64_t lanes = b_.kernel().lanes;
+    edges_ =
+        b_.declare({.space = Memory::Space::Local,
+                    .type = state_.type,
+                    .size = std::max(roundUp(int64_t(borrowed_.size()), 4), stencil_.block.back()) * lanes,
+                    .name = "edges"});
+    std::vector<Instr*> values = loadState();
     const Index first = b_.hostCounter(state_.depth, ceilDiv(state_.trips, stencil_.steps)) * stencil_.steps;
     b_.carry(stencil_.steps, values, [&](Index step) {
+      // Written out, the trips would overflow the instruction cache.
+      b_.unrollLoop(1);
       b_.breakIf(b_.apply(Operator::Not, {b_.negative(first + step + -state_.trips)}));
       advance(values, within(first + step, state_.trips));
     });
-    for (size_t i = 0; i < cells_.size(); ++i) {
-      shop_.evaluate.storeGlobal(&update_, flatten(pointOf(cells_[i]), state_.axes), values[i],
-                                 isKept(cells_[i]));
-    }
+    storeState(values);
   }
 
  private:
@@ -79,30 +79,87 @@ class StencilEmitter {
     for (auto& [owner, number] : borrowed_) number = next++;
   }
 
-  Index inTile(size_t axis, const Coordinates& cell) const {
-    return lane_[axis] * stencil_.block[axis] + cell[axis];
-  }
-  Index unwrapped(size_t axis, const Coordinates& cell) const {
-    return tile_[axis] * (stencil_.tile(axis) - 2 * stencil_.halo(axis)) + inTile(axis, cell) +
-           -stencil_.halo(axis);
+  /// Where one of the lane's cells is in the tile.
+  std::vector<Index> placeOf(const Coordinates& cell) const {
+    std::vector<Index> place;
+    for (size_t axis = 0; axis < cell.size(); ++axis)
+      place.push_back(lane_[axis] * stencil_.block[axis] + cell[axis]);
+    return place;
   }
 
-  std::vector<Index> pointOf(const Coordinates& cell) const {
+  /// The same, as the lanes deal out a line of the tile when they load and store it: neighbours to
+  /// neighbours.
+  std::vector<Index> placeInMemory(const Coordinates& cell) const {
+    const int64_t vector =
+        std::gcd(std::gcd(state_.axes.back(), stencil_.block.back()), 16 / std::max(4, bytesOf(state_.type)));
+    const Spread line{
+        .vector = vector, .lanes = stencil_.team.back(), .unroll = stencil_.block.back() / vector};
+    std::vector<Index> place = placeOf(cell);
+    place.back() = line.position(0, lane_.back(), cell.back());
+    return place;
+  }
+
+  Index unwrapped(size_t axis, const std::vector<Index>& place) const {
+    return tile_[axis] * (stencil_.tile(axis) - 2 * stencil_.halo(axis)) + place[axis] + -stencil_.halo(axis);
+  }
+
+  std::vector<Index> pointOf(const std::vector<Index>& place) const {
     std::vector<Index> point;
-    for (size_t axis = 0; axis < cell.size(); ++axis)
-      point.push_back(unwrapped(axis, cell) % state_.axes[axis]);
+    for (size_t axis = 0; axis < place.size(); ++axis)
+      point.push_back(unwrapped(axis, place) % state_.axes[axis]);
     return point;
   }
 
-  Instr* isKept(const Coordinates& cell) {
+  Instr* isKept(const std::vector<Index>& place) {
     Instr* kept = nullptr;
-    for (size_t axis = 0; axis < cell.size(); ++axis) {
-      const Index place = inTile(axis, cell);
-      Instr* inside = b_.both(b_.apply(Operator::Not, {b_.negative(place + -stencil_.halo(axis))}),
-                              b_.negative(place + (stencil_.halo(axis) - stencil_.tile(axis))));
-      kept = b_.both(kept, b_.both(inside, b_.negative(unwrapped(axis, cell) + -state_.axes[axis])));
+    for (size_t axis = 0; axis < place.size(); ++axis) {
+      Instr* inside = b_.both(b_.apply(Operator::Not, {b_.negative(place[axis] + -stencil_.halo(axis))}),
+                              b_.negative(place[axis] + (stencil_.halo(axis) - stencil_.tile(axis))));
+      kept = b_.both(kept, b_.both(inside, b_.negative(unwrapped(axis, place) + -state_.axes[axis])));
     }
     return kept;
+  }
+
+  /// Moves `values` between the two ways of dealing out lines, through local memory, a few lines at a time.
+  void redeal(std::vector<Instr*>& values, bool toMemory) {
+    const int64_t lanes = b_.kernel().lanes, width = stencil_.block.back();
+    const auto batch = size_t(edges_->size / lanes / width * width);
+    const auto offsetOf = [&](size_t i, bool inMemory) {
+      const Index line =
+          b_.laneId() / stencil_.team.back() + int64_t(i % batch) / width * (lanes / stencil_.team.back());
+      return line * stencil_.tile(lane_.size() - 1) +
+             (inMemory ? placeInMemory(cells_[i]) : placeOf(cells_[i])).back();
+    };
+    if (std::ranges::all_of(cells_,
+                            [&](const Coordinates& cell) { return placeOf(cell) == placeInMemory(cell); }))
+      return;
+    for (size_t first = 0; first < values.size(); first += batch) {
+      const size_t last = std::min(first + batch, values.size());
+      for (size_t i = first; i < last; ++i) b_.store(edges_, offsetOf(i, !toMemory), values[i]);
+      b_.barrier();
+      for (size_t i = first; i < last; ++i) values[i] = b_.load(edges_, offsetOf(i, toMemory));
+      b_.barrier();
+    }
+  }
+
+  std::vector<Instr*> loadState() {
+    // Cache makes up for loads that take half of each sector, but not for ones that take an item of it.
+    const bool aligned = state_.axes.back() % 4 == 0;
+    std::vector<Instr*> values;
+    for (const Coordinates& cell : cells_) {
+      values.push_back(shop_.evaluate(shop_.exprs.read(
+          &state_, flatten(pointOf(aligned ? placeOf(cell) : placeInMemory(cell)), state_.axes))));
+    }
+    if (!aligned) redeal(values, false);
+    return values;
+  }
+
+  void storeState(std::vector<Instr*> values) {
+    redeal(values, true);
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      const std::vector<Index> place = placeInMemory(cells_[i]);
+      shop_.evaluate.storeGlobal(&update_, flatten(pointOf(place), state_.axes), values[i], isKept(place));
+    }
   }
 
   Index edgeOffset(int64_t number, Index lane) const {
@@ -128,7 +185,7 @@ class StencilEmitter {
       Overrides neighbours;
       for (const auto& [read, distance] : stencil_.neighbours)
         neighbours[read] = shop_.evaluate.wrap(valueAt(values, moved(cell, distance)));
-      const std::vector<Index> point = pointOf(cell);
+      const std::vector<Index> point = pointOf(placeOf(cell));
       const auto variable = [&](const Variable& v) -> Index {
         return v.kind == Variable::Kind::Axis ? point[v.id]
                : v.id == state_.depth         ? trip
@@ -162,6 +219,8 @@ void tileStencil(const TileContext& context, const Stage& result, const Stencil&
     tiles.push_back(ceilDiv(result.axes[axis], tile.back() - 2 * halo.back()));
   }
   tiled.kernel.lanes = int(xirrt::countOf(stencil.team));
+  // One work-group computes while another loads or stores.
+  tiled.kernel.resident = int(std::max<int64_t>(1, 512 / tiled.kernel.lanes));
   tiled.kernel.groups = xirrt::countOf(tiles);
   Workshop shop(context, tiled.kernel);
   StencilEmitter(shop, result, stencil, tiles).run();

@@ -46,17 +46,15 @@ class SweepEmitter {
 
   void run(MatrixUnitUse& unit) {
     const bool reduces = reduced_.extent > 1;
-    for (const Member* member : phase_.streamed)
-      streamed_.emplace_back(tile_, unit, *member, reduces ? reduced_ : inner_);
     for (const Anchor& anchor : phase_.anchors) {
       const auto& product = tile_.anatomy.factsOf(*anchor.member).product;
-      if (product && product->streamed) continue;
-      tile_.allocate(*anchor.member);
-      if (product) products_.emplace_back(&anchor, ProductSweep(tile_, unit, *anchor.member, reduced_));
+      if (!product || !product->streamed) tile_.allocate(*anchor.member);
     }
-    endBlock();
+    startProducts(unit, reduces ? reduced_ : inner_);
     std::vector<Instr*> none;
     forEachBlock(inner_, none, [&](Index block) { reduces ? reduce(itemsOf(block)) : map(block); });
+    if (pipeline_.staggered) b_.stagger(0);
+    if (pipeline_.depth > 0) b_.arrive(0);
     const auto isShared = [&](const Anchor& anchor) {
       return tile_.anatomy.factsOf(*anchor.member).storage == Storage::Local;
     };
@@ -67,25 +65,57 @@ class SweepEmitter {
   /// Whole blocks run in a loop that needs no masks, and the last is written out after it.
   void forEachBlock(const Spread& spread, std::vector<Instr*>& carried,
                     const std::function<void(Index)>& body, Instr* guard = nullptr) {
-    const int64_t whole = phase_.readsFragments || spread.blocks() == 1 ? 0 : spread.extent / spread.tile();
+    const int64_t whole = spread.blocks() == 1 ? 0 : spread.extent / spread.tile();
     b_.setGuard(guard);
     b_.carry(whole, carried, body);
     b_.setGuard(nullptr);
     for (int64_t block = whole; block < spread.blocks(); ++block) body(block);
   }
 
-  void beginBlock(Index block) {
-    for (ProductSweep& product : streamed_) product.produce(block);
-    // Fragments have the same names in every block.
-    if (!streamed_.empty()) shop_.evaluate.forget();
+  void startProducts(MatrixUnitUse& unit, const Spread& blocks) {
+    const auto accumulates = [&](const Anchor& anchor) {
+      const auto& product = tile_.anatomy.factsOf(*anchor.member).product;
+      return product && !product->streamed;
+    };
+    if (phase_.streamed.empty() && std::ranges::none_of(phase_.anchors, accumulates)) return;
+    pipeline_.blocks = blocks.blocks();
+    pipeline_.depth = unit.plain ? 0 : std::min(tile_.layout.depth, pipeline_.blocks);
+    pipeline_.staggered = tile_.layout.staggered && !unit.plain && pipeline_.blocks > 2;
+    unit.pool.reset();
+    for (const Member* member : phase_.streamed)
+      all_.push_back(&streamed_.emplace_back(tile_, unit, *member, pipeline_));
+    for (const Anchor& anchor : phase_.anchors) {
+      if (!accumulates(anchor)) continue;
+      products_.emplace_back(std::piecewise_construct, std::tuple(&anchor),
+                             std::forward_as_tuple(tile_, unit, *anchor.member, pipeline_));
+      all_.push_back(&products_.back().second);
+    }
+    for (int64_t block = -pipeline_.depth; block < 0; ++block) {
+      for (ProductSweep* product : all_) product->prime(block);
+      b_.commit();
+    }
+    for (ProductSweep* product : all_) product->begin();
+    // Lanes may take what others have copied. Only PTX can make a warp wait for itself alone.
+    if (!shop_.context.device.ptx) b_.barrier();
+    if (!pipeline_.staggered) return;
+    awaitCopies();
+    b_.stagger(1);
+  }
+
+  void awaitCopies() {
+    if (pipeline_.depth > 0) b_.arrive(pipeline_.depth - 1);
+    if (!all_.empty()) b_.publish();
   }
 
   void endBlock() {
-    if (!streamed_.empty() || !products_.empty()) b_.barrier();
+    if (pipeline_.depth > 0) b_.commit();
   }
 
-  static int64_t itemNumber(const Spread& spread, Index block, int64_t item) {
-    return item + (block.isConstant() ? block.constant() * spread.items() : 0);
+  void beginBlock(Index block) {
+    awaitCopies();
+    for (ProductSweep& product : streamed_) product.produce(block);
+    // Fragments have the same names in every block.
+    if (!streamed_.empty()) shop_.evaluate.forget();
   }
 
   std::vector<Item> itemsOf(Index block) {
@@ -101,7 +131,7 @@ class SweepEmitter {
           const Index position = member.isSmall() ? i : inner_.position(block, innerLane_, i);
           if (position.least() >= member.innerSize()) continue;
           Point point = tile_.pointOf(member, slot).with(member.innerBits(), position);
-          point.item = itemNumber(inner_, block, i);
+          point.item = block * inner_.items() + i;
           items.push_back(
               {std::move(point), &anchor, b_.both(b_.negative(position + -member.innerSize()), leads)});
         }
@@ -200,7 +230,7 @@ class SweepEmitter {
         Point point = items[i]
                           .point.with(member.stage->reducedBits() & ~writtenOut, position)
                           .with(writtenOut, term % phase_.shape.writtenOut);
-        point.item = itemNumber(reduced_, block, term);
+        point.item = block * reduced_.items() + term;
         Expr body = tile_.instantiate(member.stage->body, point);
         Instr*& sum = sums[term % chains_ * items.size() + i];
         Instr* next = addTerm(shop_, *member.stage, sum, rewrite ? rewrite(point.slot, body) : body);
@@ -345,9 +375,9 @@ class SweepEmitter {
       Point point = tile_.pointOf(member, sole ? int(half * columns.items() + i) : half)
                         .with(member.innerBits(), column);
       point.item = i;
-      Instr* total = totals[gathered ? i % 4 : i];
+      Instr* total = totals[gathered ? i / (4 * columns.vector) * columns.vector + i % columns.vector : i];
       if (gathered) {
-        Instr* holds = b_.negative((tile_.teamLane + -(i / 4)) % 4 + -1);
+        Instr* holds = b_.negative((tile_.teamLane + -(i / columns.vector)) % 4 + -1);
         total = shop_.teams.reduce(
             b_.apply(Select, {holds, total, b_.literal(Number::identityOf(Add, total->type))}), Add, team_);
       }
@@ -368,6 +398,8 @@ class SweepEmitter {
   int64_t chains_ = 1;
   std::list<ProductSweep> streamed_;
   std::list<Product> products_;
+  std::vector<ProductSweep*> all_;
+  Pipeline pipeline_;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
-// The cost model: how long a group takes, from its bytes, its arithmetic and how much of the device it fills.
+// The cost model: how long a group takes under its layout, from its bytes, its instructions and its
+// latencies.
 #pragma once
 
-#include "xir/fuse/group.h"
+#include "xir/fuse/layout.h"
 
 namespace xir {
 
@@ -9,18 +10,18 @@ struct Estimate {
   double microseconds = 0;  ///< With the launch.
   double bytes = 0, flops = 0;
   Strategy strategy = Strategy::Rows;
+  int64_t lanes = 1, localBytes = 0;
+  /// Whether its work-groups could as well have more lanes, which would take more rows.
+  bool widens = false;
   /// Set if no strategy can run the group.
   std::string_view obstacle;
 };
 
 /// Under the quickest strategy that the device has.
-Estimate estimate(ExprPool& exprs, const Group& group, const Device& device);
+Estimate estimate(ExprPool& exprs, const Group& group, const Device& device, const Schedule& schedule);
 
 /// The local memory that is left for members once a team has its scratch space.
 inline int64_t localBudget(const Device& device) { return device.localBytes - 8192; }
-
-/// The share of its speed that a device reaches on `rows` independent rows of `width` items each.
-double utilisation(const Device& device, double rows, double width);
 
 /// The trips to expect of a loop.
 inline double expectedTrips(const Stage& state) {

@@ -22,11 +22,16 @@ struct Stencil {
 
 /// One launch, or a loop of the host.
 struct Step {
-  Group group;
+  /// Several are independent, and each has its own range of the launch's work-groups.
+  std::vector<Group> groups;
   const Stage* result = nullptr;  ///< Of the loop.
+  std::string reason;             ///< Why the loop is the host's.
   std::vector<Step> body;
   /// Takes the place of `body`.
   std::optional<Stencil> stencil;
+
+  /// Of all its groups.
+  std::vector<Member> members() const;
 };
 
 /// Cuts long reductions that have too few results to fill the device into partial results and their total.
@@ -35,7 +40,17 @@ Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device,
 /// For explicit vectors: copies the operands of contractions into the order in which their tiles read them.
 Graph packOperands(StagePool& pool, const Graph& graph, const Device& device);
 
-std::vector<Step> fuse(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule);
+/// `graph` gains the stages of `packPieces`.
+std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, const Schedule& schedule);
+
+/// Gives each product on the matrix unit whose right factor is much shared a step that splits that factor
+/// first.
+void packPieces(StagePool& pool, Graph& graph, std::vector<Step>& steps, const Device& device,
+                const Schedule& schedule);
+
+/// Moves small launches into earlier ones that they do not depend on.
+void placeSideBySide(ExprPool& exprs, std::vector<Step>& steps, const Device& device,
+                     const Schedule& schedule);
 
 /// The stencil that the loop of `result` is, if it is one and the device gains by that. `body` holds its
 /// stages.

@@ -19,6 +19,15 @@ struct Member {
   std::vector<int> rowAxes;  ///< The stage's axis for each of the group's.
   bool stored = false;       ///< Whether anything outside the group needs it.
 
+  /// Of a product whose right factor was split beforehand: its tiles, and the least `Fitness` in each.
+  const Stage *packed = nullptr, *fitness = nullptr;
+
+  template <class Visit>
+  void forEachProducer(Visit&& visit) const {
+    stage->forEachProducer(visit);
+    if (packed) visit(packed);
+    if (fitness) visit(fitness);
+  }
   Uses rowBits() const;
   /// Its other parallel axes, and the items along them.
   Uses innerBits() const { return stage->parallelBits() & ~rowBits(); }
@@ -116,6 +125,10 @@ inline constexpr int64_t kWidestProduct = 128;
 inline constexpr int64_t kDeepestStreamedProduct = 64;
 /// The rows of a work-group on the matrix unit: sixteen for each of eight warps.
 inline constexpr int64_t kMatrixRows = 128;
+
+/// Sets the coordinates of those axes of `stage` that `axes` names from one flat position, which is made safe
+/// first.
+void spreadOver(std::vector<Index>& point, const Stage& stage, Uses axes, Index position);
 
 /// How far `offset` moves along the last of those axes of `stage` that `axes` names; 0 if it names none.
 int64_t strideAlong(const Stage& stage, Index offset, Uses axes);

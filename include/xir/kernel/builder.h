@@ -39,15 +39,23 @@ class KernelBuilder {
   Instr* load(Memory* memory, Index offset = 0);
   void store(Memory* memory, Index offset, Instr* value, Instr* mask = nullptr);
   void report(Instr* mask, std::vector<Instr*> key);
+  Instr* address(Memory* memory, Index offset) { return pure(access(Instr::Kind::Address, memory, offset)); }
+  void copy(Memory* memory, Index offset, Instr* address, int width, Instr* mask);
+  void commit() { effect({.kind = Instr::Kind::Commit}); }
+  void arrive(int64_t pending);
   void barrier();
+  void publish() { effect({.kind = Instr::Kind::Publish}); }
+  void stagger(int half);
   /// Runs `meanwhile` between the start of the product and its end. That must leave the sums alone.
   void multiply(TileProduct product, std::vector<Instr*> left, Memory* right, Index offset,
                 const std::function<void()>& meanwhile);
 
-  /// A loop of one trip is just its body.
-  void loop(int64_t trips, const std::function<void(Index)>& body, bool mayBreak = false);
+  /// A loop of one trip is just its body, unless it needs a block of its own.
+  void loop(int64_t trips, const std::function<void(Index)>& body, bool ownBlock = false);
   /// A loop whose trips pass `values` on. They are the last trip's when it ends.
   void carry(int64_t trips, std::vector<Instr*>& values, const std::function<void(Index)>& body);
+  /// Has the innermost loop written out this many trips at a time.
+  void unrollLoop(int trips) { loops_.back()->unroll = trips; }
   void breakIf(Instr* condition);
   /// Nothing that `body` computes is moved out of it.
   void when(Instr* condition, const std::function<void()>& body);
@@ -64,7 +72,6 @@ class KernelBuilder {
   };
   Instr* pure(Instr instr, int leastDepth = 0);
   Instr* effect(Instr instr);
-  Instr* create(Instr instr);
   Instr access(Instr::Kind kind, Memory* memory, Index offset);
   /// Gives each quotient, remainder and bound in `index` an instruction.
   Index affine(Index index);
@@ -73,12 +80,13 @@ class KernelBuilder {
   Kernel& kernel_;
   IndexPool& indices_;
   std::vector<Block*> blocks_;
+  std::vector<Instr*> loops_;
   int floor_ = 0;
   Instr* guard_ = nullptr;
   std::unordered_set<Instr*, Identity, Identity> known_;
   /// A load is reused only while its memory's version stands.
   std::vector<int64_t> versions_;
-  int64_t clock_ = 0, lastLoopEdge_ = 0;
+  int64_t clock_ = 0, lastChange_ = 0;
 };
 
 }  // namespace xir

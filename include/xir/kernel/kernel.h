@@ -33,9 +33,9 @@ struct Memory {
 /// A warp's product of 16 rows by `columns`, as a sum of terms that are each 8 deep.
 ///
 /// With g = lane / 4 and q = lane % 4, a term's four operands are the items (g, q), (g + 8, q), (g, q + 4)
-/// and (g + 8, q + 4) of its left factor. Item (k, n) of its right factor is in local memory, (k / 4 *
-/// columns + n)
-/// * 4 + k % 4 after the term's offset. Sum 4t + 2h + e is item (g + 8h, 8t + 2q + e) of the result.
+/// and (g + 8, q + 4) of its left factor. Item (k, n) of its right factor is in local memory after the term's
+/// offset: at (k / 4 * columns + n) * 4 + k % 4 for f32, and at n * 8 + k % 4 * 2 + k / 4 for f64. Sum 4t +
+/// 2h + e is item (g + 8h, 8t + 2q + e) of the result.
 struct TileProduct {
   Memory* sums = nullptr;
   int64_t columns = 0;
@@ -61,14 +61,24 @@ struct Instr {
     Apply,
     Component,  ///< Item `bound` of a wide load.
     Load,       ///< `width` items of `memory` from `index`.
+    Address,    ///< Of that item.
     Shuffle,    ///< The operand as it is in the lane whose number differs in the bits of `bound`.
     Any,        ///< True if the operand is, and perhaps if it is in another lane.
     First,      ///< An operand that is the same in every lane, or of which the first lane's will do.
     Settled,  ///< Whether a failure is known that none with the operands at the start of its key can precede.
     // The rest have effects.
-    Store,     ///< The operands to `memory` from `index`, where `mask` holds.
-    Report,    ///< A failure with the operands as its key, where `mask` holds.
-    Barrier,   ///< Orders the work-group's use of local memory.
+    Store,    ///< The operands to `memory` from `index`, where `mask` holds.
+    Report,   ///< A failure with the operands as its key, where `mask` holds.
+    Barrier,  ///< Orders the work-group's use of local memory.
+    Publish,  ///< Lets the matrix unit see what this lane has put in local memory.
+    /// Starts to copy `width` items from the operand, an address, to `memory` from `index`, where `mask`
+    /// holds.
+    Copy,
+    Commit,  ///< Closes a group of copies.
+    Arrive,  ///< Waits for this warp's groups of copies, but for the last `bound`.
+    /// A barrier that only one half of the work-group, number `bound`, reaches. It puts that half one barrier
+    /// behind the other, or waits for the other to catch up. Kernels are right without it.
+    Stagger,
     Multiply,  ///< Starts `product` on the matrix unit.
     Await,     ///< Waits for it.
     Loop,      ///< Runs `body` `bound` times; its value is the trip.
@@ -88,6 +98,7 @@ struct Instr {
   int64_t bound = 0;
   Number number;
   Memory* memory = nullptr;
+  int unroll = 0;           ///< Loop: trips to write out together, or 0 to leave that to the driver.
   bool contiguous = false;  ///< Load, Store: neighbouring lanes usually have neighbouring items.
   std::shared_ptr<const TileProduct> product;
   Block body;
@@ -101,7 +112,9 @@ struct Instr {
 
   bool hasEffect() const { return kind >= Kind::Store; }
   /// Whether all lanes must reach it together.
-  bool isCollective() const { return kind == Kind::Barrier || kind == Kind::Shuffle || product; }
+  bool isCollective() const {
+    return kind == Kind::Barrier || kind == Kind::Stagger || kind == Kind::Shuffle || product;
+  }
 };
 
 struct Kernel {
@@ -109,6 +122,7 @@ struct Kernel {
   std::string comment;
   int lanes = 1;
   bool simd = false;  ///< Its lanes are those of vectors, so `Any` is the same in them all.
+  int resident = 0;   ///< Work-groups that must fit on a unit together, or 0.
   int64_t groups = 1;
   std::deque<Memory> memories;
   std::deque<Instr> instrs;
@@ -122,6 +136,8 @@ struct Kernel {
     if (instr.mask) visit(instr.mask);
     for (const Term& term : instr.index.terms()) visit(&instrs[term.atom->variable.id]);
   }
+  /// A new instruction, which is in no block yet.
+  Instr* create(Instr instr);
   int64_t localBytes() const;
   /// The parameters, in order: these, then the status buffer if it reports, then the counters.
   std::vector<const Memory*> parameters() const;
@@ -136,6 +152,8 @@ bool isNarrow(Index index);
 
 /// Merges neighbouring loads and stores into accesses of up to `bytes`.
 void widenAccesses(Kernel& kernel, int bytes);
+/// Starts independent f32 reciprocals together, with one branch for the rare operands that need more steps.
+void batchReciprocals(Kernel& kernel);
 /// Wraps runs of instructions that share a guard in an `If`, where skipping them saves more than it costs.
 void branchOnGuards(Kernel& kernel);
 /// Removes instructions that nothing needs, and counts the uses of the others.

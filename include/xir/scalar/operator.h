@@ -22,6 +22,11 @@ enum class Operator : uint8_t {
   LooseSqrt,
   Rsqrt,
   NormalRsqrt,  ///< `Rsqrt` of a number that is known not to be subnormal.
+  RoughReciprocal,  ///< Good to an ulp where it and its operand are normal; else zero or infinite.
+  HighPiece,  ///< These two are an f32's pieces for the matrix unit. Each fits in tf32.
+  LowPiece,
+  Smallness,  ///< An i32 that orders the magnitudes of f32s, with zero last.
+  Fitness,    ///< The same, with numbers above `kGreatestFit` first.
   IsFinite,
   Bits,       ///< Reads a float as the integer of the same bits, or the reverse.
   Floor,      ///< These four are what kernels make of casts and integer division.
@@ -32,10 +37,16 @@ enum class Operator : uint8_t {
 };
 // clang-format on
 
+/// How many terms of one column lie together in a tile of a right factor; see `TileProduct`.
+constexpr int64_t termsInRun(Scalar type) { return type == Scalar::F32 ? 4 : 8; }
+/// Products of larger operands than this could overflow on the matrix unit.
+inline constexpr double kGreatestFit = 0x1p60;
+
 std::string_view nameOf(Operator op);
 /// Roughly the instructions that a GPU spends on it.
 int costOf(Operator op);
-bool givesBool(Operator op);
+/// The type of its result, where its last operand has type `operand`. A cast's is its own affair.
+Scalar resultOf(Operator op, Scalar operand);
 
 /// A number of any type: floats in `real`, the rest in `whole`.
 struct Number {

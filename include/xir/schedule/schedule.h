@@ -32,6 +32,7 @@ struct Device {
   int64_t accessBytes = 0;   ///< The widest load of one lane.
   int64_t accumulators = 1;  ///< 4-byte sums that a lane can keep in registers beside its operands.
   double gigabytesPerSecond = 1, gigaopsPerSecond = 1, launchMicroseconds = 1;
+  double latencyMicroseconds = 1;  ///< Of a load that nothing hides.
 };
 
 /// Overrides for the kernels that compute one value. Zero leaves the choice to the compiler.
@@ -39,10 +40,12 @@ struct KernelChoice {
   int64_t workGroup = 0;
   int64_t team = 0;  ///< Lanes that share a row.
   int64_t rowsPerLane = 0;
-  int64_t vector = 0;  ///< Neighbouring items for each lane.
-  int64_t split = 0;   ///< Parts into which a reduction is cut.
-  int64_t chunk = 0;   ///< Terms or columns of a contraction between two barriers.
-  int64_t steps = 0;   ///< Of a stencil, in each launch.
+  int64_t vector = 0;    ///< Neighbouring items for each lane.
+  int64_t split = 0;     ///< Parts into which a reduction is cut.
+  int64_t chunk = 0;     ///< Terms of a contraction between two barriers.
+  int64_t columns = 0;   ///< Of a product on the matrix unit, made at once.
+  int64_t resident = 0;  ///< Work-groups that must fit on a unit together.
+  int64_t steps = 0;     ///< Of a stencil, in each launch.
 };
 
 struct Schedule {

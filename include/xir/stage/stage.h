@@ -64,6 +64,7 @@ struct Stage {
   // The builder fills in the rest.
   const Stage* loop = nullptr;  ///< The state of the innermost loop that the stage must run in.
   Uses loops;                   ///< The loop bits of everything that it depends on.
+  int cost = 0;                 ///< The instructions in its body, less those of the reads.
   std::vector<Expr> reads;      ///< Every read in its expressions.
 
   int64_t size() const { return xirrt::countOf(axes); }

@@ -26,7 +26,8 @@ struct Tiled {
   std::vector<std::string> notes;  ///< The tiling, in words.
 };
 
-void tileGroup(const TileContext& context, const Group& group, Tiled& tiled);
+/// One kernel for the groups of a step.
+void tileGroups(const TileContext& context, std::span<const Group> groups, Tiled& tiled);
 
 /// A kernel that makes `stencil.steps` trips of the loop of `result`, or the last few.
 void tileStencil(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled);

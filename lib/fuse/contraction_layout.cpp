@@ -1,0 +1,227 @@
+// Register tiles for contractions: as large as registers and local memory allow while the device stays full.
+#include <algorithm>
+
+#include "profile.h"
+#include "xir/fuse/cost.h"
+#include "xir/fuse/fuse.h"
+
+namespace xir {
+namespace {
+
+/// A unit's registers give each of two work-groups' lanes this many, of which addresses take some.
+constexpr int64_t kSharedRegisters = 128, kAddressRegisters = 24;
+/// The unit rounds toward zero, so the sums of so few terms are added up outside it.
+constexpr int64_t kLongestChunk = 32;
+
+void assignContraction(Layout& layout, const Anatomy& anatomy, Uses rows, Uses columns) {
+  const Member& member = *anatomy.soleContraction();
+  layout.assign(anatomy.group(), member.asRows(columns), member.asRows(rows));
+}
+
+struct Footprint {
+  int64_t registers = 0, localBytes = 0;
+};
+
+/// Of the products together. One that follows a streamed product shares its sweep; the others take turns.
+Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device& device) {
+  Footprint total, streaming;
+  for (const Member& member : anatomy.group().members) {
+    const auto& product = anatomy.factsOf(member).product;
+    if (!product) continue;
+    const int64_t bytes = bytesOf(member.stage->type), lead = layout.staggered ? 2 : 1;
+    const int64_t columns = columnsOf(anatomy, layout, member).tile();
+    const int64_t terms = termsOf(anatomy, layout, member).tile();
+    const int64_t tile = 8 * terms * columns;
+    // Two pieces of each left item, and the sums.
+    Footprint own{terms + (product->streamed ? columns * bytes * 3 / 16 : columns),
+                  (lead + layout.depth) * tile};
+    if (!isWorthPacking(anatomy, member, device)) {
+      own.localBytes = (lead + 1) * tile +
+                       layout.depth * roundUp(terms * columns, terms * columns > 2048 ? 4096 : 1024) * bytes;
+      own.registers += terms * columns / 256;
+    }
+    const bool copiesLeft = !product->streamed && std::ranges::any_of(member.stage->reads, [&](Expr read) {
+      return !anatomy.memberOf(read->stage) && meets(read->uses, product->rows) &&
+             meets(read->uses, member.stage->reducedBits());
+    });
+    if (copiesLeft) own.localBytes += layout.depth * kMatrixRows * terms * bytes;
+    total = {std::max(total.registers, streaming.registers + own.registers),
+             std::max(total.localBytes, streaming.localBytes + own.localBytes)};
+    if (product->streamed)
+      streaming = {streaming.registers + own.registers, streaming.localBytes + own.localBytes};
+  }
+  total.registers += kAddressRegisters;
+  return total;
+}
+
+/// Shrinks the chunks until `resident` work-groups fit on a unit with copies at least `leastDepth` blocks
+/// ahead; false if they never do.
+bool fitChunks(Layout& layout, const Anatomy& anatomy, const Device& device, const KernelChoice& choice,
+               int64_t resident, int64_t leastDepth) {
+  constexpr int64_t kDeepest = 4;
+  const int64_t registers = resident == 1 ? 2 * kSharedRegisters : kSharedRegisters;
+  using Sizes = std::pair<int64_t, int64_t>;
+  for (const auto& [chunk, columns] : {Sizes{kLongestChunk, 128},
+                                       {kLongestChunk, 64},
+                                       {kLongestChunk, 48},
+                                       {kLongestChunk, 32},
+                                       {16, 64},
+                                       {16, 32},
+                                       {16, 16}}) {
+    layout.chunk = choice.chunk ? std::clamp<int64_t>(choice.chunk, 16, chunk) : chunk;
+    layout.columns = choice.columns ? std::clamp<int64_t>(choice.columns, 16, columns) : columns;
+    for (layout.depth = kDeepest; layout.depth >= leastDepth; --layout.depth) {
+      const Footprint footprint = footprintOf(anatomy, layout, device);
+      const bool forced = choice.resident && (choice.chunk || choice.columns);
+      if ((forced || footprint.registers <= registers) &&
+          footprint.localBytes * resident <= localBudget(device))
+        return true;
+    }
+    if (resident > 1 && columns == 32 && chunk == 16) break;
+  }
+  layout.depth = 0;
+  return false;
+}
+
+}  // namespace
+
+void layOutStaged(Layout& layout, ExprPool& exprs, const Anatomy& anatomy, const Profile& profile,
+                  const Device& device, int64_t lanes, const KernelChoice& choice) {
+  const Stage& stage = *anatomy.soleContraction()->stage;
+  const Reuse reuse = anatomy.factsOf(*anatomy.soleContraction()).reuse;
+  assignContraction(layout, anatomy, reuse.rows, reuse.columns);
+  Spread &rows = layout.slow, &columns = layout.fast;
+  for (int64_t n = 2; n <= lanes; n *= 2) {
+    const bool across =
+        rows.blocks() == 1 || (columns.blocks() > layout.vector && columns.lanes <= rows.lanes);
+    (across ? columns : rows).lanes *= 2;
+  }
+  const int64_t sums =
+      std::min(device.accumulators * 4 / profile.itemBytes, 2 * kUnrolledSize / profile.operations);
+  for (int64_t n = 2; n <= sums && rows.blocks() * columns.blocks() > 1; n *= 2) {
+    const bool across = rows.blocks() == 1 || (columns.blocks() > 1 && columns.unroll <= rows.unroll);
+    (across ? columns : rows).unroll *= 2;
+  }
+  const auto bytesShared = [&](Uses axes) {
+    int64_t bytes = 0;
+    for (Expr operand : operandsSharedAlong(exprs, stage.body, stage.reducedBits(), axes))
+      bytes += bytesOf(operand->type);
+    return bytes;
+  };
+  const int64_t alongRows = bytesShared(reuse.columns), alongColumns = bytesShared(reuse.rows);
+  const auto bytesPerTerm = [&] {
+    return std::max<int64_t>(1, 2 * (alongRows * (rows.tile() + 4) + alongColumns * (columns.tile() + 4)));
+  };
+  while (layout.slots() > 1 &&
+         (layout.tiles() * 5 < device.units * 4 || bytesPerTerm() * 8 > device.localBytes)) {
+    (columns.unroll == 1 || (rows.unroll > 1 && rows.tile() >= columns.tile()) ? rows : columns).unroll /= 2;
+  }
+  layout.bytesPerTerm = bytesPerTerm();
+  // A small tile needs more terms between barriers to cover the latency of its loads.
+  layout.chunk = std::min(choice.chunk         ? choice.chunk
+                          : layout.slots() > 8 ? 16
+                                               : 32,
+                          powerOfTwoBelow(device.localBytes / bytesPerTerm()));
+  for (Spread* side : {&rows, &columns}) {
+    side->vector = std::min(side->unroll, layout.vector);
+    side->unroll /= side->vector;
+  }
+  layout.chooseBand(8);
+  layout.resident = 2;
+}
+
+void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, const KernelChoice& choice) {
+  const Member& first = *std::ranges::find_if(
+      anatomy.group().members, [&](const Member& m) { return anatomy.factsOf(m).product.has_value(); });
+  const MatrixProduct& product = anatomy.factsOf(first).product.value();
+  layout.vector = 16 / bytesOf(first.stage->type);
+  if (anatomy.soleContraction()) {
+    assignContraction(layout, anatomy, product.rows, product.columns);
+  } else {
+    layout.assign(anatomy.group(), first.asRows(product.rows));
+    layout.team = 4;
+  }
+  Spread& rows = anatomy.soleContraction() ? layout.slow : layout.fast;
+  rows.lanes = kMatrixRows / 2;
+  const auto alongRows = [&](Expr read) {
+    return meets(read->uses, first.stage->reducedBits()) &&
+           strideAlong(*first.stage, read->index, product.rows) == 1;
+  };
+  (std::ranges::any_of(first.stage->reads, alongRows) ? rows.vector : rows.unroll) = 2;
+  if (anatomy.soleContraction()) {
+    layout.fast = matrixSpread(product.width,
+                               choice.columns                   ? std::max<int64_t>(16, choice.columns)
+                               : localBudget(device) < 64 << 10 ? kWidestProduct / 2
+                                                                : kWidestProduct,
+                               layout.vector);
+    if (layout.tiles() * 3 < device.units * 2)
+      layout.fast =
+          matrixSpread(product.width, std::min(layout.fast.tile(), kWidestProduct / 2), layout.vector);
+    // Eight neighbours for each lane let the right factor be staged four columns at a time.
+    if (layout.fast.unroll % 2 == 0 && first.stage->type == Scalar::F32)
+      layout.fast = {product.width, 8, 4, layout.fast.unroll / 2};
+    layout.chooseBand(12);
+  }
+  // While one warp group is on the unit, another must be doing everything else. Two work-groups on a unit
+  // manage that unasked; one has to make its halves take turns.
+  const bool warpGroups = device.matrix != MatrixUnit::Warp;
+  const bool shares = choice.resident ? choice.resident > 1 : layout.tiles() > device.units;
+  layout.resident = warpGroups && shares && fitChunks(layout, anatomy, device, choice, 2, 2) ? 2 : 1;
+  if (layout.resident > 1) return;
+  layout.staggered = warpGroups && first.stage->type == Scalar::F32;
+  if (fitChunks(layout, anatomy, device, choice, 1, 2)) return;
+  layout.staggered = false;
+  if (!fitChunks(layout, anatomy, device, choice, 1, 2)) fitChunks(layout, anatomy, device, choice, 1, 0);
+}
+
+void layOutSimdContraction(Layout& layout, const Anatomy& anatomy, const Profile& profile,
+                           const Device& device, const KernelChoice& choice) {
+  const Stage& stage = *anatomy.soleContraction()->stage;
+  const Reuse reuse = anatomy.factsOf(*anatomy.soleContraction()).reuse;
+  assignContraction(layout, anatomy, reuse.rows, reuse.columns);
+  layout.fast.lanes = std::min(simdLanes(device, stage.type), powerOfTwoAbove(layout.fast.extent));
+  layout.fast.unroll = std::min(simdTileVectors(device), layout.fast.blocks());
+  const int64_t rows = std::min(device.accumulators, kUnrolledSize / profile.operations) / layout.fast.unroll;
+  layout.slow.unroll = choice.rowsPerLane ? choice.rowsPerLane : std::clamp<int64_t>(rows, 1, 6);
+  // A band's rows share the second-level cache with one panel.
+  constexpr int64_t kBandBytes = 256 << 10;
+  layout.chooseBand(std::max<int64_t>(
+      4, kBandBytes / (layout.slow.unroll * xirrt::countOf(stage.reduced) * profile.itemBytes)));
+}
+
+Spread matrixSpread(int64_t extent, int64_t chunk, int64_t vector) {
+  const int64_t even = roundUp(ceilDiv(extent, ceilDiv(extent, chunk)), 16);
+  return {.extent = extent, .vector = vector, .lanes = 4, .unroll = even / 4 / vector};
+}
+
+Spread termsOf(const Anatomy& anatomy, const Layout& layout, const Member& product) {
+  const MatrixProduct& shape = anatomy.factsOf(product).product.value();
+  return shape.streamed ? matrixSpread(shape.depth, kDeepestStreamedProduct, layout.vector)
+                        : chooseSweep(anatomy, layout, product).reduced;
+}
+
+std::pair<Index, Index> rightItemAt(Index offset, const Spread& columns, Scalar type) {
+  const int64_t run = termsInRun(type), pair = columns.vector / 2;
+  const Index n = offset / run % columns.tile(), slice = offset / (run * columns.tile());
+  const Index term =
+      type == Scalar::F32 ? slice / 4 * 16 + offset % 4 * 4 + slice % 4 : slice * 8 + offset % 8;
+  return {term, n / (8 * pair) * (8 * pair) + n % 8 * pair + n / 8 % pair};
+}
+
+bool isWorthPacking(const Anatomy& anatomy, const Member& member, const Device& device) {
+  constexpr int64_t kLeastSharers = 8;
+  const auto& product = anatomy.factsOf(member).product;
+  if (!product || innermostLoop(product->right->uses) >= 0) return false;
+  double work = 0;
+  for (const Member& other : anatomy.group().members) work += other.stage->points();
+  return extentOf(*member.stage, product->rows) >= kLeastSharers * kMatrixRows &&
+         work > 8 * device.launchMicroseconds * device.gigaopsPerSecond * 1e3;
+}
+
+Spread columnsOf(const Anatomy& anatomy, const Layout& layout, const Member& product) {
+  const MatrixProduct& shape = anatomy.factsOf(product).product.value();
+  if (anatomy.soleContraction()) return layout.fast;
+  return matrixSpread(shape.width, shape.streamed ? layout.columns : kWidestProduct, layout.vector);
+}
+
+}  // namespace xir

@@ -1,0 +1,300 @@
+// Layouts follow memory: neighbouring lanes take neighbouring addresses, and a lane takes as many items as
+// keep enough loads in flight and let it reuse its operands, within its registers and a bound on code size.
+#include <algorithm>
+#include <numeric>
+
+#include "profile.h"
+#include "xir/fuse/cost.h"
+
+namespace xir {
+namespace {
+
+/// Operations that make a CPU's work-group worth scheduling.
+constexpr double kWorkPerGroup = 65536;
+
+/// The largest power of two, up to `most`, that divides `extent`.
+int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
+
+class Chooser {
+ public:
+  Chooser(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule)
+      : exprs_(exprs),
+        anatomy_(anatomy),
+        group_(anatomy.group()),
+        device_(device),
+        tile_(schedule.tile),
+        choice_(schedule.choiceFor(group_.principal().origin.name)),
+        profile_(profileOf(exprs, anatomy)) {}
+
+  Layout run() {
+    layout_.simd = device_.simd;
+    layout_.vector = device_.simd
+                         ? 1
+                         : std::max<int64_t>(
+                               1, choice_.vector ? choice_.vector : device_.accessBytes / profile_.itemBytes);
+    layout_.assign(group_, axisBits(0, group_.rows.size()));
+    if (anatomy_.strategy() == Strategy::Matrix) {
+      layOutMatrix(layout_, anatomy_, device_, choice_);
+    } else if (anatomy_.strategy() == Strategy::Staged) {
+      // More lanes than this would leave each too few registers for its tile.
+      const int64_t lanes =
+          std::min<int64_t>({tile_ ? tile_ * tile_ : workGroup(), device_.maxWorkGroup, 256});
+      layOutStaged(layout_, exprs_, anatomy_, profile_, device_, lanes, choice_);
+    } else if (device_.simd) {
+      anatomy_.soleContraction() ? layOutSimdContraction(layout_, anatomy_, profile_, device_, choice_)
+                                 : chooseSimd();
+      chooseSerial();
+    } else {
+      profile_.widest > 1 ? chooseTeams() : chooseMap();
+      layout_.resident = choice_.resident;
+    }
+    // With a unit to itself, a work-group has only its own loads to hide each other's latency.
+    const bool alone = !device_.simd && layout_.tiles() <= device_.units && layout_.lanes() <= 256;
+    const int64_t most = (alone ? 6 : 1) * (device_.simd ? 8 : kResidentItems);
+    const int64_t affordable = (alone ? 48 : 1) * kUnrolledSize / (profile_.operations * layout_.slots());
+    layout_.sweepItems = std::clamp<int64_t>(
+        std::min(affordable, 4 * most / layout_.slots() / profile_.largestSmall), 1, most);
+    // Devices count work-groups in 31 bits, and some count work-items in 32.
+    layout_.serial = std::max(layout_.serial, ceilDiv(layout_.tiles(), INT32_MAX / layout_.lanes()));
+    return layout_;
+  }
+
+ private:
+  int64_t workGroup() const {
+    return std::min(choice_.workGroup ? choice_.workGroup : device_.workGroup, device_.maxWorkGroup);
+  }
+  int64_t fullDevice() const { return device_.units * device_.lanesPerUnit; }
+  static size_t heaviest(const std::vector<double>& bytes) {
+    return bytes.rend() - std::max_element(bytes.rbegin(), bytes.rend()) - 1;
+  }
+  bool contiguousAcrossRows() const {
+    return !group_.rows.empty() &&
+           profile_.loadsAlongRow.back() + profile_.storesAlongRow.back() > profile_.bytesAlongTeam;
+  }
+  int64_t rowsThatFit() const {
+    return powerOfTwoBelow(localBudget(device_) / std::max<int64_t>(1, anatomy_.localBytesPerRow()));
+  }
+
+  /// Rows for each lane, up to `wanted`, while the device stays full and the code small.
+  int64_t rowsPerLane(int64_t wanted, int64_t lanesPerRow) const {
+    if (choice_.rowsPerLane) return choice_.rowsPerLane;
+    const int64_t parallel = saturatingMul(group_.rowCount(), lanesPerRow) / fullDevice();
+    return powerOfTwoBelow(std::min({wanted, parallel, kUnrolledSize / profile_.operations,
+                                     device_.accumulators / profile_.largestSmall}));
+  }
+
+  void chooseMap() {
+    if (group_.rows.empty()) return;
+    const size_t stores = heaviest(profile_.storesAlongRow), loads = heaviest(profile_.loadsAlongRow);
+    const bool transposes =
+        stores != loads && profile_.loadsAlongRow[loads] * 4 >= profile_.storesAlongRow[stores] &&
+        std::min(group_.rows[stores], group_.rows[loads]) >= 16 && profile_.operations * 16 <= kUnrolledSize;
+    if (transposes && !profile_.loops && workGroup() >= 8) {
+      // Each lane turns a square in its registers, so that loads and stores both fill whole sectors.
+      layout_.assign(group_, axisBit(int(stores)), axisBit(int(loads)));
+      layout_.fast.vector = layout_.slow.vector = layout_.vector;
+      layout_.fast.lanes =
+          std::min(workGroup(), std::max<int64_t>(8, workGroup() / powerOfTwoAbove(layout_.slow.blocks())));
+      layout_.slow.lanes = workGroup() / layout_.fast.lanes;
+      return;
+    }
+    // Rows that share a lane make their trips together, which pays only if they share loads too.
+    const int64_t items = rowsPerLane(!profile_.loops ? 4 : profile_.sharedAlong.any() ? 8 : 1, 1);
+    layout_.fast.vector = vectorFor(layout_.fast.extent, std::gcd(items, layout_.vector));
+    layout_.fast.unroll = items / layout_.fast.vector;
+    layout_.fast.lanes = std::min(workGroup(), powerOfTwoAbove(layout_.fast.blocks()));
+    while (!choice_.workGroup && layout_.fast.lanes > device_.lanes && layout_.tiles() < device_.units)
+      layout_.fast.lanes /= 2;
+  }
+
+  void chooseTeams() {
+    Spread& rows = layout_.fast;
+    layout_.rowsFirst = contiguousAcrossRows() && !profile_.countsByRow;
+    int64_t lanes = workGroup();
+    int64_t& team = layout_.team;
+    if (layout_.rowsFirst) {
+      lanes = std::min<int64_t>(lanes, 256);
+      rows.vector = std::min(vectorFor(rows.extent, layout_.vector),
+                             powerOfTwoBelow(kUnrolledSize / profile_.operations));
+      while (rows.vector > 1 && rows.blocks() < 8 * device_.units) rows.vector /= 2;
+    } else {
+      // A row that is swept several times is worth a larger team, if that keeps it in registers.
+      const int64_t resident = powerOfTwoAbove(ceilDiv(profile_.widest, kResidentItems));
+      if (!choice_.workGroup && profile_.sweeps > 1 && profile_.oneAxis && profile_.streamsRows &&
+          resident <= device_.maxWorkGroup)
+        lanes = std::max(lanes, resident);
+      // Terms that are all in cache need no wide team, and each lane of one has to be added up.
+      team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
+                                                  : std::min(profile_.naturalTeam, 2 * device_.lanes));
+    }
+    const int64_t fewestRows =
+        layout_.rowsFirst ? std::min({int64_t(8), lanes, powerOfTwoAbove(rows.extent)}) : 1;
+    const int64_t mostTeam = std::min(lanes / fewestRows, powerOfTwoBelow(profile_.widest / 2));
+    while (team < mostTeam && saturatingMul(rows.blocks(), team) < 2 * fullDevice()) team *= 2;
+    if (choice_.team) team = std::min(lanes, choice_.team);
+    if (!layout_.rowsFirst) {
+      const int64_t items = ceilDiv(profile_.widest, team);
+      const bool resident = profile_.sweeps > 1 && items <= kResidentItems;
+      // A term of many operations needs registers of its own, and fewer rows already cover its loads.
+      const int64_t sharers = profile_.operations > 256 ? 2 : 4;
+      rows.unroll = rowsPerLane(
+          profile_.sharedAlong.any() && !resident ? sharers : std::max<int64_t>(1, 8 / items), team);
+    }
+    while (rows.items() > rowsThatFit()) (rows.unroll > 1 ? rows.unroll : rows.vector) /= 2;
+    rows.lanes = std::min(
+        {lanes / team, powerOfTwoAbove(rows.blocks()), powerOfTwoBelow(rowsThatFit() / rows.items())});
+    if (profile_.countsByRow && team > 1) rows.lanes = 1;
+    if (!choice_.team && layout_.lanes() < device_.lanes) {
+      if (profile_.countsByRow) rows.lanes = 1;
+      team = std::min(lanes, device_.lanes) / rows.lanes;
+    }
+  }
+
+  void chooseSimd() {
+    const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
+    const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
+    const bool byTeam = choice_.team
+                            ? choice_.team > 1
+                            : profile_.widest > 1 && (!contiguousAcrossRows() || group_.rowCount() < lanes);
+    if (byTeam) {
+      layout_.team = lanes;
+    } else {
+      layout_.rowsFirst = true;
+      layout_.fast.lanes = std::min({widest, powerOfTwoBelow(layout_.fast.extent), rowsThatFit()});
+    }
+    // Streams need several sums in flight, and a sweep across rows should use whole cache lines of a page.
+    const bool streams =
+        profile_.widest > 1 && (!byTeam || (profile_.sharedAlong.any() && profile_.sweeps == 1));
+    const int64_t wanted = choice_.rowsPerLane ? choice_.rowsPerLane
+                           : streams           ? std::min(4 / profile_.largestSmall, 64 / profile_.operations)
+                                               : 1;
+    layout_.fast.unroll =
+        std::clamp<int64_t>(std::min(wanted, layout_.fast.blocks()), 1, rowsThatFit() / layout_.fast.lanes);
+  }
+
+  void chooseSerial() {
+    const double work = profile_.work * double(layout_.fast.tile() * layout_.slow.tile());
+    const auto wanted = int64_t(kWorkPerGroup / std::max(1.0, work));
+    layout_.serial =
+        std::clamp<int64_t>(std::min(wanted, layout_.tiles() / device_.units), 1, layout_.tiles());
+  }
+
+  ExprPool& exprs_;
+  const Anatomy& anatomy_;
+  const Group& group_;
+  const Device& device_;
+  int64_t tile_;
+  KernelChoice choice_;
+  Profile profile_;
+  Layout layout_;
+};
+
+Spread spreadFor(int64_t extent, int64_t lanes, int64_t vector, int64_t mostItems) {
+  Spread spread{.extent = extent, .vector = vector, .lanes = lanes};
+  while (spread.vector > 1 && (spread.vector > mostItems || spread.vector * lanes >= 2 * extent))
+    spread.vector /= 2;
+  const int64_t all = spread.blocks();
+  spread.unroll = all * spread.vector <= mostItems
+                      ? all
+                      : powerOfTwoBelow(std::min(mostItems, kItemsPerLane) / spread.vector);
+  return spread;
+}
+
+/// Whether every operand's terms start at a multiple of four items, however many they are.
+bool startsAligned(const Anatomy& anatomy, const Stage& stage) {
+  return stage.reduced.size() == 1 && stage.reduced[0] > kUnrolledSize &&
+         std::ranges::all_of(stage.reads, [&](Expr read) {
+           const Index start = read->index.varyingPart();
+           return !meets(read->uses, stage.reducedBits()) || anatomy.memberOf(read->stage) ||
+                  (start.asVariable() && read->index.constant() % 4 == 0);
+         });
+}
+
+SweepShape matrixSweep(const Anatomy& anatomy, const Layout& layout, const Member& member) {
+  const auto& product = anatomy.factsOf(member).product;
+  if (member.stage->isReduction() && !(product && product->streamed)) {
+    // Its blocks are those of any streamed product that it may have to make first.
+    const int64_t terms = xirrt::countOf(member.stage->reduced);
+    const bool follows = std::ranges::any_of(anatomy.group().members, [&](const Member& other) {
+      const auto& made = anatomy.factsOf(other).product;
+      return made && made->streamed && made->width == terms;
+    });
+    return {.reduced = matrixSpread(terms, follows ? layout.columns : layout.chunk, layout.vector)};
+  }
+  if (member.isSmall()) return {};
+  return {.inner = matrixSpread(member.innerSize(), layout.chunk, layout.vector), .innerFirst = true};
+}
+
+}  // namespace
+
+void Layout::assign(const Group& group, Uses fastRows, Uses slowRows) {
+  fastAxes = fastRows;
+  slowAxes = slowRows;
+  batches = fast.extent = slow.extent = 1;
+  for (size_t row = 0; row < group.rows.size(); ++row)
+    (fastAxes[row] ? fast.extent : slowAxes[row] ? slow.extent : batches) *= group.rows[row];
+}
+
+void Layout::chooseBand(int64_t wanted) {
+  const int64_t blocks = slow.blocks();
+  band = std::min(wanted, blocks);
+  for (int64_t other = band; other * 2 > wanted; --other) {
+    if (roundUp(blocks, other) < roundUp(blocks, band)) band = other;
+  }
+}
+
+Layout chooseLayout(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule) {
+  return Chooser(exprs, anatomy, device, schedule).run();
+}
+
+Uses axesWrittenOut(const Member& member) {
+  const Stage& stage = *member.stage;
+  for (size_t axis = stage.axes.size(); axis + 1 < stage.axes.size() + stage.reduced.size(); ++axis) {
+    const auto ignores = [&](Expr read) {
+      return !read->uses[axis] && meets(read->uses, stage.reducedBits()) &&
+             meets(read->uses, member.rowBits());
+    };
+    if (stage.extent(axis) <= kSmallArray &&
+        xirrt::countOf(stage.reduced) / stage.extent(axis) > kSmallArray &&
+        std::ranges::any_of(stage.reads, ignores)) {
+      return axisBit(int(axis));
+    }
+  }
+  return {};
+}
+
+SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Member& member) {
+  if (anatomy.strategy() == Strategy::Matrix) return matrixSweep(anatomy, layout, member);
+  const Stage& stage = *member.stage;
+  const int64_t inner = member.isSmall() ? 1 : member.innerSize();
+  SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member))};
+  const int64_t terms = xirrt::countOf(stage.reduced) / shape.writtenOut;
+  if (inner == 1 && terms == 1) return shape;
+  shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
+  const int64_t leading = shape.innerFirst ? inner : terms;
+  int64_t lanes = layout.team;
+  // The lanes of a vector stay on one axis. Others go to the contiguous one until more would stand idle.
+  if (inner > 1 && terms > 1 && !layout.simd) {
+    const int64_t runs = leading / vectorFor(leading, layout.vector);
+    lanes = std::min({lanes, powerOfTwoAbove(runs), shape.innerFirst ? lanes : 32});
+    const auto steps = [&](int64_t across) {
+      const int64_t along = layout.team / across;
+      return ceilDiv(runs, across) * (ceilDiv(terms, along) + 2 * std::min<int64_t>(along, 12));
+    };
+    for (int64_t fewer = lanes / 2; shape.innerFirst && fewer >= 8; fewer /= 2)
+      lanes = steps(fewer) < steps(lanes) ? fewer : lanes;
+  }
+  const int64_t innerLanes = shape.innerFirst ? lanes : layout.team / lanes;
+  const int64_t innerItems =
+      terms == 1 ? layout.sweepItems
+                 : std::min<int64_t>(layout.sweepItems, layout.sweepItems > kResidentItems ? 8 : 4);
+  shape.inner =
+      spreadFor(inner, innerLanes, shape.innerFirst ? vectorFor(inner, layout.vector) : 1, innerItems);
+  shape.reduced =
+      spreadFor(terms, layout.team / innerLanes,
+                shape.innerFirst ? 1 : vectorFor(startsAligned(anatomy, stage) ? 0 : terms, layout.vector),
+                std::max<int64_t>(1, layout.sweepItems / shape.inner.items()));
+  return shape;
+}
+
+}  // namespace xir

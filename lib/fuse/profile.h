@@ -1,0 +1,40 @@
+// What a group asks of its layout.
+#pragma once
+
+#include "xir/fuse/layout.h"
+
+namespace xir {
+
+/// Operations that unrolling may grow a kernel to.
+inline constexpr int64_t kUnrolledSize = 3000;
+/// Items of a row that a lane aims for, and the most that it keeps in registers between sweeps.
+inline constexpr int64_t kItemsPerLane = 16, kResidentItems = 32;
+
+struct Profile {
+  std::vector<double> loadsAlongRow, storesAlongRow;  ///< Bytes that are contiguous along each row axis.
+  double bytesAlongTeam = 0;
+  int64_t naturalTeam = 1;
+  int64_t widest = 1;        ///< The most items of one row that lanes can share out.
+  int64_t largestSmall = 1;  ///< The most sums that a lane holds for one row.
+  int64_t operations = 1;    ///< For one item of every member.
+  double work = 0;           ///< For one row.
+  int itemBytes = 4, sweeps = 0;
+  Uses sharedAlong;          ///< Row axes along which a streamed operand stays the same.
+  bool streamsRows = false;  ///< Some operand is another for each row and each term.
+  bool oneAxis = true;       ///< No sweep has both inner items and terms.
+  bool loops = false, countsByRow = false;
+};
+
+Profile profileOf(ExprPool& exprs, const Anatomy& anatomy);
+
+/// Whether a reduction's operands are contiguous along its inner axes, rather than along its terms.
+bool innerIsContiguous(const Member& member);
+
+/// The layouts of the strategies that are for contractions.
+void layOutStaged(Layout& layout, ExprPool& exprs, const Anatomy& anatomy, const Profile& profile,
+                  const Device& device, int64_t lanes, const KernelChoice& choice);
+void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, const KernelChoice& choice);
+void layOutSimdContraction(Layout& layout, const Anatomy& anatomy, const Profile& profile,
+                           const Device& device, const KernelChoice& choice);
+
+}  // namespace xir
