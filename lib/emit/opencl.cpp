@@ -106,7 +106,7 @@ class KernelPrinter {
 
   /// `value` with `width` items.
   std::string operand(const Instr* value, int width = 1) const {
-    const std::string text = value->kind == Kind::Literal ? spell(value->number) : values_[value->id];
+    std::string text = value->kind == Kind::Literal ? spell(value->number) : values_[value->id];
     if (width == widthOf(value->varying)) return text;
     return fmt::format(fmt::runtime(value->type == Scalar::Bool ? "({})({} ? -1 : 0)" : "({})({})"),
                        typeName(value->type, width), text);
@@ -220,12 +220,12 @@ class KernelPrinter {
     if (!addressVaries(instr)) return place(instr);
     const Spread spread = spreadOf(instr);
     const int lanes = kernel_.lanes;
-    const std::string items = spread.consecutive
-                                  ? fmt::format("vload{}(0, {})", lanes, spread.base)
-                                  : fmt::format("{}({}, {})",
-                                                helpers_.gather(spaceOf(*instr.memory), spread.item,
-                                                                spread.type, lanes, instr.contiguous),
-                                                spread.base, spread.offsets);
+    std::string items = spread.consecutive
+                            ? fmt::format("vload{}(0, {})", lanes, spread.base)
+                            : fmt::format("{}({}, {})",
+                                          helpers_.gather(spaceOf(*instr.memory), spread.item, spread.type,
+                                                          lanes, instr.contiguous),
+                                          spread.base, spread.offsets);
     return instr.type == Scalar::Bool ? fmt::format("({} != 0)", converted(items, Scalar::I32, lanes))
                                       : items;
   }
@@ -266,9 +266,10 @@ class KernelPrinter {
   std::string acrossLanes(const Instr& instr) {
     const Instr* value = instr.args[0];
     const int width = widthOf(value->varying);
-    const std::string text = operand(value, width);
+    std::string text = operand(value, width);
     if (instr.kind == Kind::Shuffle && !kernel_.simd)
-      return fmt::format("{}({}, {})", helpers_.shuffle(instr.type, false), text, instr.bound);
+      return fmt::format("{}({}, {})", helpers_.shuffle(instr.type, Helpers::Exchange::Butterfly), text,
+                         instr.bound);
     if (width == 1) return text;
     if (instr.kind == Kind::Any) return fmt::format("any({})", text);
     if (instr.kind == Kind::First) return fmt::format("({}).s0", text);
@@ -289,6 +290,10 @@ class KernelPrinter {
                            values_[instr.args[0]->id], instr.bound);
       case Kind::Load: return load(instr);
       case Kind::Address: return fmt::format("{} + ({})", nameOf(*instr.memory), sum(instr.index));
+      case Kind::Neighbour:
+        return fmt::format("{}({}, get_local_id(0) + {})",
+                           helpers_.shuffle(instr.type, Helpers::Exchange::Warp), operand(instr.args[0]),
+                           floorMod(instr.bound, device_.lanes));
       case Kind::Shuffle:
       case Kind::Any:
       case Kind::First: return acrossLanes(instr);
@@ -333,8 +338,8 @@ class KernelPrinter {
       line(R"(__asm__ volatile("cp.async.commit_group;" : : : "memory");)");
     if (instr.kind == Kind::Arrive && device_.ptx)
       line(R"(__asm__ volatile("cp.async.wait_group {}; bar.warp.sync -1;" : : : "memory");)", instr.bound);
-    if (!productTypes_.contains(Scalar::F32) || device_.matrix != MatrixUnit::WarpGroup) return;
-    if (instr.kind == Kind::Publish)
+    if (device_.matrix != MatrixUnit::WarpGroup) return;
+    if (instr.kind == Kind::Publish && productTypes_.contains(Scalar::F32))
       line(R"(__asm__ volatile("fence.proxy.async.shared::cta;" : : : "memory");)");
     if (instr.kind == Kind::Stagger) {
       line(R"(if (get_local_id(0) / {} == {}) __asm__ volatile("bar.sync 0;" : : : "memory");)",
@@ -363,6 +368,13 @@ class KernelPrinter {
       case Kind::Arrive:
       case Kind::Stagger: return synchronise(instr);
       case Kind::Copy: return copy(instr);
+      case Kind::Signal: return line("{}({});", helpers_.signal(), operand(instr.args[0]));
+      case Kind::Fetch:
+        return line("if ({}) {}({} + ({}), {}, {}, {});", operand(instr.mask), helpers_.fetch(instr.type),
+                    nameOf(*instr.memory), sum(instr.index), operand(instr.args[0]), instr.bound,
+                    operand(instr.args[1]));
+      case Kind::Receive:
+        return line("{}({}, {});", helpers_.receive(), operand(instr.args[1]), operand(instr.args[0]));
       case Kind::Multiply:
         return lines(spellMultiply(helpers_, *instr.product,
                                    {operands(instr, 1), nameOf(*instr.memory), "(" + sum(instr.index) + ")",

@@ -48,26 +48,30 @@ std::string byWarpGroup(const TileProduct& product, const ProductText& text) {
 
 /// Terms go outermost, so that no instruction waits for the one before it.
 std::string byWarp(Helpers& helpers, const TileProduct& product, const ProductText& text) {
-  const std::string type = typeName(product.sums->type);
+  const Scalar type = product.sums->type;
+  const size_t together = type == Scalar::F64 && product.offsets.size() % 2 == 0 ? 2 : 1;
   const std::string sums =
       fmt::format("{0}[4 * t], {0}[4 * t + 1], {0}[4 * t + 2], {0}[4 * t + 3]", text.sums);
-  const std::string pair =
-      product.sums->type == Scalar::F32
-          ? fmt::format("(float2)(right[t * 32 + lane], right[t * 32 + lane + {}])", 4 * product.columns)
-          : "((local const double2*)right)[t * 32 + lane]";
   std::string lines;
-  for (size_t term = 0; term < product.offsets.size(); ++term) {
+  for (size_t term = 0; term < product.offsets.size(); term += together) {
+    std::vector<std::string> right;
+    for (const int64_t offset : std::span(product.offsets).subspan(term, together)) {
+      right.push_back(type == Scalar::F32
+                          ? fmt::format("right[{}], right[{}]", offset, offset + 4 * product.columns)
+                          : fmt::format("right[{0}].s0, right[{0}].s1", offset / 2));
+    }
     lines += fmt::format(R"(#pragma unroll
-for (int t = 0, lane = get_local_id(0) % 32; t < {0}; ++t) {{
-  local const {1}* right = {2} + {3} + {4};
-  const {1}2 b = {8};
-  const {1}4 c = {5}(({1}4)({6}), {7}, b.s0, b.s1);
+for (int t = 0; t < {0}; ++t) {{
+  local const {1}* right = (local const {1}*)({2} + {3}) + t * 32 + get_local_id(0) % 32;
+  const {4} c = {5}(({4})({6}), {7}, {8});
   {9}[4 * t] = c.s0, {9}[4 * t + 1] = c.s1, {9}[4 * t + 2] = c.s2, {9}[4 * t + 3] = c.s3;
 }}
 )",
-                         product.columns / 8, type, text.right, text.offset, product.offsets[term],
-                         helpers.mma(product.sums->type), term > 0 || product.accumulates ? sums : "0",
-                         fmt::join(std::span(text.left).subspan(4 * term, 4), ", "), pair, text.sums);
+                         product.columns / 8, typeName(type, type == Scalar::F32 ? 1 : 2), text.right,
+                         text.offset, typeName(type, 4), helpers.mma(type, together),
+                         term > 0 || product.accumulates ? sums : "0",
+                         fmt::join(std::span(text.left).subspan(4 * term, 4 * together), ", "),
+                         fmt::join(right, ", "), text.sums);
   }
   return lines;
 }
@@ -81,7 +85,7 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
   };
   const auto left = [&](int half) {
     return seen(shuffles ? fmt::format("{}(left[term * 4 + k / 4 * 2 + {}], k % 4)",
-                                       helpers.shuffle(type, true), half)
+                                       helpers.shuffle(type, Helpers::Exchange::Quad), half)
                          : fmt::format("{}[(get_local_id(0) / 4 * 4 + k % 4) * 4 + k / 4 * 2 + {}]",
                                        exchangeName(type), half));
   };

@@ -99,6 +99,8 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
   if (device_.ptx && from == Scalar::F32) {
     if (instr.op == LooseDiv) return fmt::format("{}({}, {})", approximate("div", "div.full", 2), x[0], x[1]);
     if (instr.op == LooseSqrt) return fmt::format("{}({})", approximate("sqrt", "sqrt.approx", 1), x[0]);
+    if (instr.op == Select && instr.args[0]->kind == Instr::Kind::Apply && instr.args[0]->op == And)
+      return fmt::format("{}({})", wholeSelect(), fmt::join(x, ", "));
     if (instr.op == RoughReciprocal)
       return fmt::format("{}({})", approximate("reciprocal", "rcp.approx.ftz", 1), x[0]);
     if (instr.op == NormalRsqrt)
@@ -134,6 +136,16 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
 std::string Helpers::define(std::string name, std::string_view definition) {
   definitions_.try_emplace(name, definition);
   return name;
+}
+
+// LLVM would make a select for each part of a conjunction, where the device chains comparisons for nothing.
+std::string Helpers::wholeSelect() {
+  return define("xir_select", R"(float xir_select(bool condition, float a, float b) {
+  float y;
+  __asm__("{ .reg .pred p; setp.ne.b32 p, %1, 0; selp.f32 %0, %2, %3, p; }" : "=f"(y) : "r"((int)condition), "f"(a), "f"(b));
+  return y;
+}
+)");
 }
 
 std::string Helpers::approximate(std::string_view name, std::string_view instruction, int operands) {
@@ -231,11 +243,14 @@ std::string Helpers::scatter(Memory::Space space, const std::string& item, Scala
           typeName(offset)));
 }
 
-std::string Helpers::shuffle(Scalar type, bool withinQuad) {
-  const std::string word = withinQuad ? "xir_from_quad" : "xir_shuffle";
+std::string Helpers::shuffle(Scalar type, Exchange exchange) {
+  static constexpr std::array kNames = {"xir_shuffle", "xir_from_warp", "xir_from_quad"};
+  static constexpr std::array kForms = {"bfly.b32 %0, %1, %2, 0x1f", "idx.b32 %0, %1, %2, 0x1f",
+                                        "idx.b32 %0, %1, %2, 0x1c1f"};
+  const std::string word = kNames[size_t(exchange)];
   define(word, fmt::format("uint {}(uint x, int lane) {{\n  uint y;\n  __asm__ volatile(\"shfl.sync.{}, "
                            "-1;\" : \"=r\"(y) : \"r\"(x), \"r\"(lane));\n  return y;\n}}\n",
-                           word, withinQuad ? "idx.b32 %0, %1, %2, 0x1c1f" : "bfly.b32 %0, %1, %2, 0x1f"));
+                           word, kForms[size_t(exchange)]));
   const std::string_view body = type == Scalar::Bool ? "{1}(x, lane) != 0"
                                 : bytesOf(type) == 4
                                     ? "as_{0}({1}(as_uint(x), lane))"
@@ -260,37 +275,73 @@ std::string Helpers::copy(Scalar type, int width) {
                         typeName(type), body));
 }
 
-std::string Helpers::mma(Scalar type) {
+// Without Hopper's bulk copies, a fetch is over before it returns, and the next barrier makes it seen.
+std::string Helpers::signal() {
+  return define(
+      "xir_signal",
+      fmt::format("void xir_signal(local long* signal) {{\n{}}}\n",
+                  device_.matrix != MatrixUnit::WarpGroup ? "" : R"(  if (get_local_id(0) != 0) return;
+  __asm__ volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async.shared::cta;" : : "r"((uint)(size_t)signal) : "memory");
+)"));
+}
+
+std::string Helpers::fetch(Scalar type) {
+  const std::string name = "xir_fetch_" + typeName(type);
+  return define(name,
+                fmt::format("void {0}(local {1}* to, global const {1}* from, int items, local long* signal) "
+                            "{{\n  if (get_local_id(0) != 0) return;\n{2}}}\n",
+                            name, typeName(type),
+                            device_.matrix != MatrixUnit::WarpGroup
+                                ? "  for (int i = 0; i < items; ++i) to[i] = from[i];\n"
+                                : R"(  __asm__ volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
+                   "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                   : : "r"((uint)(size_t)to), "l"(from), "r"((uint)(items * sizeof *to)), "r"((uint)(size_t)signal) : "memory");
+)"));
+}
+
+std::string Helpers::receive() {
+  return define(
+      "xir_receive",
+      fmt::format(
+          "void xir_receive(local long* signal, int parity) {{\n{}}}\n",
+          device_.matrix != MatrixUnit::WarpGroup
+              ? ""
+              : R"(  __asm__ volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1; @!done bra again; }"
+                   : : "r"((uint)(size_t)signal), "r"(parity) : "memory");
+)"));
+}
+
+std::string Helpers::mma(Scalar type, size_t terms) {
   const std::string item = typeName(type);
-  const char sum = type == Scalar::F32 ? 'f' : 'd';
   std::string body;
   if (type == Scalar::F64 && device_.matrix == MatrixUnit::Warp) {
-    for (const int i : {0, 1, 2, 3}) {
+    for (size_t i = 0; i < 4 * terms; ++i) {
       body += fmt::format(
-          "  __asm__ volatile(\"mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {{%0, %1}}, {{%2}}, {{%3}}, "
-          "{{%0, %1}};\"\n"
-          "                   : \"+d\"(c{}), \"+d\"(c{}) : \"d\"(a{}), \"d\"(b{}));\n",
+          R"(  __asm__ volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {{%0, %1}}, {{%2}}, {{%3}}, {{%0, %1}};"
+                   : "+d"(c{}), "+d"(c{}) : "d"(a{}), "d"(b{}));
+)",
           i % 2 * 2, i % 2 * 2 + 1, i, i / 2);
     }
   } else {
-    const auto factors = [&](size_t count, char side) {
-      return listOf(count, ", ", [&](size_t i) {
-        return fmt::format(fmt::runtime(type == Scalar::F32 ? "\"r\"(as_uint({}{}))" : "\"d\"({}{})"), side,
-                           i);
-      });
+    const bool single = type == Scalar::F32;
+    const auto registers = [](size_t first, size_t count) {
+      return listOf(count, ", ", [&](size_t i) { return fmt::format("%{}", first + i); });
     };
     body = fmt::format(
-        "  __asm__ volatile(\"mma.sync.aligned.m16n8k8.row.col.{} {{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, "
-        "{{%8, %9}}, {{%0, %1, %2, %3}};\"\n"
-        "                   : {}\n                   : {}, {});\n",
-        type == Scalar::F32 ? "f32.tf32.tf32.f32" : "f64.f64.f64.f64",
-        numbered(4, fmt::format("\"+{}\"(c{{}})", sum)), factors(4, 'a'), factors(2, 'b'));
+        R"(  __asm__ volatile("mma.sync.aligned.m16n8k{0}.row.col.{1} {{{2}}}, {{{3}}}, {{{4}}}, {{{2}}};"
+                   : {5}
+                   : {6}, {7});
+)",
+        8 * terms, single ? "f32.tf32.tf32.f32" : "f64.f64.f64.f64", registers(0, 4), registers(4, 4 * terms),
+        registers(4 + 4 * terms, 2 * terms), numbered(4, single ? "\"+f\"(c{})" : "\"+d\"(c{})"),
+        numbered(4 * terms, single ? "\"r\"(as_uint(a{}))" : "\"d\"(a{})"),
+        numbered(2 * terms, single ? "\"r\"(as_uint(b{}))" : "\"d\"(b{})"));
   }
-  const std::string name = "xir_mma_" + item;
+  const std::string name = fmt::format("xir_mma{}_{}", 8 * terms, item);
   return define(
       name,
       fmt::format("{0}4 {1}({0}4 c, {2}, {3}) {{\n  {0} {4};\n{5}  return ({0}4)(c0, c1, c2, c3);\n}}\n",
-                  item, name, numbered(4, item + " a{}"), numbered(2, item + " b{}"),
+                  item, name, numbered(4 * terms, item + " a{}"), numbered(2 * terms, item + " b{}"),
                   numbered(4, "c{0} = c.s{0}"), body));
 }
 

@@ -36,15 +36,22 @@ class Helpers {
   /// (base, offsets) and (base, offsets, values, mask), where `item` names the type in memory.
   std::string gather(Memory::Space space, const std::string& item, Scalar offset, int lanes, bool contiguous);
   std::string scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes);
-  /// (value, bits) across lanes that differ in those bits, or (value, lane) within a quad.
-  std::string shuffle(Scalar type, bool withinQuad);
+  /// (value, bits in which the lanes differ), (value, lane of the warp) or (value, lane of the quad).
+  enum class Exchange : uint8_t { Butterfly, Warp, Quad };
+  std::string shuffle(Scalar type, Exchange exchange);
   /// (to local, from global, whether), which is asynchronous if the device can make it so.
   std::string copy(Scalar type, int width);
-  /// (sums, four left items, two right items): sixteen rows by eight columns by eight terms.
-  std::string mma(Scalar type);
+  /// (signal), (to local, from global, items, signal) and (signal, parity). Only one lane's call does
+  /// anything in the first two.
+  std::string signal();
+  std::string fetch(Scalar type);
+  std::string receive();
+  /// (sums, four left items for each term, two right items for each): sixteen rows by eight columns.
+  std::string mma(Scalar type, size_t terms);
 
  private:
   std::string define(std::string name, std::string_view definition);
+  std::string wholeSelect();
   std::string approximate(std::string_view name, std::string_view instruction, int operands);
 
   const Device& device_;

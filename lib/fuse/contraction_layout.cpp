@@ -33,7 +33,10 @@ Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device
     const int64_t terms = termsOf(anatomy, layout, member).tile();
     const int64_t tile = 8 * terms * columns;
     // Two pieces of each left item, and the sums.
-    Footprint own{terms + (product->streamed ? columns * bytes * 3 / 16 : columns),
+    const bool storesRows = std::ranges::any_of(anatomy.group().members, [](const Member& other) {
+      return other.stored && other.stage->isMap() && !other.isSmall();
+    });
+    Footprint own{terms + (product->streamed ? columns * bytes * (storesRows ? 8 : 3) / 16 : columns),
                   (lead + layout.depth) * tile};
     if (!isWorthPacking(anatomy, member, device)) {
       own.localBytes = (lead + 1) * tile +
@@ -65,6 +68,7 @@ bool fitChunks(Layout& layout, const Anatomy& anatomy, const Device& device, con
                                        {kLongestChunk, 64},
                                        {kLongestChunk, 48},
                                        {kLongestChunk, 32},
+                                       {kLongestChunk, 16},
                                        {16, 64},
                                        {16, 32},
                                        {16, 16}}) {
@@ -74,10 +78,9 @@ bool fitChunks(Layout& layout, const Anatomy& anatomy, const Device& device, con
       const Footprint footprint = footprintOf(anatomy, layout, device);
       const bool forced = choice.resident && (choice.chunk || choice.columns);
       if ((forced || footprint.registers <= registers) &&
-          footprint.localBytes * resident <= localBudget(device))
+          (footprint.localBytes + (device.ptx ? 1024 : 8192)) * resident <= device.localBytes)
         return true;
     }
-    if (resident > 1 && columns == 32 && chunk == 16) break;
   }
   layout.depth = 0;
   return false;
@@ -149,14 +152,19 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
   };
   (std::ranges::any_of(first.stage->reads, alongRows) ? rows.vector : rows.unroll) = 2;
   if (anatomy.soleContraction()) {
-    layout.fast = matrixSpread(product.width,
-                               choice.columns                   ? std::max<int64_t>(16, choice.columns)
-                               : localBudget(device) < 64 << 10 ? kWidestProduct / 2
-                                                                : kWidestProduct,
-                               layout.vector);
-    if (layout.tiles() * 3 < device.units * 2)
-      layout.fast =
-          matrixSpread(product.width, std::min(layout.fast.tile(), kWidestProduct / 2), layout.vector);
+    // A narrower tile pays for its left factor more often, but may leave the last wave of tiles fuller.
+    const int64_t widest = choice.columns                   ? std::max<int64_t>(16, choice.columns)
+                           : localBudget(device) < 64 << 10 ? kWidestProduct / 2
+                                                            : kWidestProduct;
+    const auto time = [&](int64_t width) {
+      layout.fast = matrixSpread(product.width, width, layout.vector);
+      return ceilDiv(layout.tiles(), device.units) *
+             (layout.fast.tile() + (first.stage->type == Scalar::F32 ? 64 : 24));
+    };
+    int64_t best = widest;
+    for (int64_t width = widest - 16; width >= 32 && !choice.columns; width -= 16)
+      best = time(width) < time(best) ? width : best;
+    layout.fast = matrixSpread(product.width, best, layout.vector);
     // Eight neighbours for each lane let the right factor be staged four columns at a time.
     if (layout.fast.unroll % 2 == 0 && first.stage->type == Scalar::F32)
       layout.fast = {product.width, 8, 4, layout.fast.unroll / 2};
@@ -166,9 +174,13 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
   // manage that unasked; one has to make its halves take turns.
   const bool warpGroups = device.matrix != MatrixUnit::Warp;
   const bool shares = choice.resident ? choice.resident > 1 : layout.tiles() > device.units;
-  layout.resident = warpGroups && shares && fitChunks(layout, anatomy, device, choice, 2, 2) ? 2 : 1;
+  layout.resident =
+      warpGroups && shares &&
+              fitChunks(layout, anatomy, device, choice, std::max<int64_t>(2, choice.resident), 2)
+          ? std::max<int64_t>(2, choice.resident)
+          : 1;
   if (layout.resident > 1) return;
-  layout.staggered = warpGroups && first.stage->type == Scalar::F32;
+  layout.staggered = warpGroups;
   if (fitChunks(layout, anatomy, device, choice, 1, 2)) return;
   layout.staggered = false;
   if (!fitChunks(layout, anatomy, device, choice, 1, 2)) fitChunks(layout, anatomy, device, choice, 1, 0);
@@ -211,7 +223,10 @@ std::pair<Index, Index> rightItemAt(Index offset, const Spread& columns, Scalar 
 bool isWorthPacking(const Anatomy& anatomy, const Member& member, const Device& device) {
   constexpr int64_t kLeastSharers = 8;
   const auto& product = anatomy.factsOf(member).product;
-  if (!product || innermostLoop(product->right->uses) >= 0) return false;
+  // Packed tiles are fetched whole, which older devices cannot do quickly.
+  if (!product || device.matrix == MatrixUnit::Warp || innermostLoop(product->right->uses) >= 0 ||
+      member.stage->body->guard)
+    return false;
   double work = 0;
   for (const Member& other : anatomy.group().members) work += other.stage->points();
   return extentOf(*member.stage, product->rows) >= kLeastSharers * kMatrixRows &&

@@ -82,54 +82,97 @@ int64_t exchangedItems(const Stencil& stencil) {
   return roundUp(int64_t(outside.size()), 4);
 }
 
-/// The time of one trip, for each item, in instructions; infinite if the halo leaves nothing of a tile.
-double costPerTrip(const Stencil& stencil, const Stage& state, const Device& device, int instructions) {
-  double tiles = 1;
-  for (size_t axis = 0; axis < state.axes.size(); ++axis) {
-    const int64_t kept = stencil.tile(axis) - 2 * stencil.halo(axis);
-    if (kept <= 0) return HUGE_VAL;
-    tiles *= double(ceilDiv(state.axes[axis], kept));
-  }
-  const double items = std::max(tiles, double(device.units)) *
-                       double(xirrt::countOf(stencil.block) * xirrt::countOf(stencil.team));
-  const double memory = 2.0 * bytesOf(state.type) * device.gigaopsPerSecond / device.gigabytesPerSecond;
-  const double launch = device.launchMicroseconds * device.gigaopsPerSecond * 1e3 / double(state.size());
-  const double exchange = double(exchangedItems(stencil)) / double(xirrt::countOf(stencil.block)) * 2;
-  const double arithmetic = (instructions + exchange) * items / double(state.size()) * double(stencil.steps);
-  const auto launches = double(ceilDiv(state.trips, stencil.steps));
-  return (std::max(memory, arithmetic) + 0.5 * std::min(memory, arithmetic) + launch) * launches /
-         double(state.trips);
-}
+/// Compares tilings by the time of one trip for each item, in instructions.
+class TileChooser {
+ public:
+  TileChooser(const Stage& state, const Device& device, const KernelChoice& choice, int instructions)
+      : state_(state),
+        device_(device),
+        choice_(choice),
+        instructions_(instructions),
+        memory_(2.0 * bytesOf(state.type) * device.gigaopsPerSecond / device.gigabytesPerSecond),
+        launch_(device.launchMicroseconds * device.gigaopsPerSecond * 1e3 / double(state.size())),
+        least_(choice.steps ? HUGE_VAL : std::max<double>(memory_, instructions) + launch_) {}
 
-std::optional<Stencil> withBestTiles(Stencil stencil, const Stage& state, const Device& device,
-                                     int instructions, const KernelChoice& choice) {
-  const int64_t askedSteps = choice.steps;
-  const int64_t lanes = std::min(choice.workGroup ? choice.workGroup : device.workGroup, device.maxWorkGroup);
-  std::optional<Stencil> best;
-  const double memory = 2.0 * bytesOf(state.type) * device.gigaopsPerSecond / device.gigabytesPerSecond;
-  const double launch = device.launchMicroseconds * device.gigaopsPerSecond * 1e3 / double(state.size());
-  double least = askedSteps ? HUGE_VAL : std::max<double>(memory, instructions) + launch;
-  const int64_t mostItems = std::min(device.accumulators * 4 / std::max(4, bytesOf(state.type)),
-                                     powerOfTwoBelow(4 * kLargestBody / instructions));
-  for (int64_t items = mostItems; items >= 4; items /= 2) {
-    const auto span = [&](size_t axis) { return state.axes[axis] + 16 * stencil.radius[axis]; };
-    stencil.block = shareOut(items, stencil, span);
-    stencil.team =
-        shareOut(lanes, stencil, [&](size_t axis) { return ceilDiv(span(axis), stencil.block[axis]); });
-    if (std::max(exchangedItems(stencil), stencil.block.back()) * xirrt::countOf(stencil.team) *
-            bytesOf(state.type) >
-        device.localBytes)
-      continue;
-    for (stencil.steps = 2; stencil.steps <= std::min<int64_t>(state.trips, 32); ++stencil.steps) {
-      if (askedSteps && stencil.steps != std::min(askedSteps, state.trips)) continue;
-      if (const double cost = costPerTrip(stencil, state, device, instructions); cost < least) {
-        least = cost;
-        best = stencil;
-      }
+  std::optional<Stencil> run(Stencil stencil) {
+    const bool canSlide = state_.axes.size() == 2 && stencil.radius[0] > 0 &&
+                          device_.maxWorkGroup >= kStripsPerGroup * device_.lanes;
+    for (stencil.steps = 2; stencil.steps <= std::min<int64_t>(state_.trips, 32); ++stencil.steps) {
+      if (choice_.steps && stencil.steps != std::min(choice_.steps, state_.trips)) continue;
+      if (canSlide && (device_.ptx || choice_.vector)) considerStrips(stencil);
+      if (!canSlide || !choice_.vector) considerBlocks(stencil);
+    }
+    return best_;
+  }
+
+ private:
+  int64_t words() const { return std::max(4, bytesOf(state_.type)) / 4; }
+
+  /// `fewestTiles` fill the device. `exposed` is the share of the lesser of memory and arithmetic that the
+  /// greater does not hide.
+  void consider(const Stencil& stencil, double exchange, int64_t fewestTiles, double exposed) {
+    double tiles = 1, items = 1;
+    for (size_t axis = 0; axis < state_.axes.size(); ++axis) {
+      if (stencil.kept(axis) <= 0) return;
+      tiles *= double(stencil.tilesAlong(state_, axis));
+      items *= double(stencil.tile(axis));
+    }
+    const double arithmetic = (instructions_ + exchange) * std::max(tiles, double(fewestTiles)) * items /
+                              double(state_.size()) * double(stencil.steps);
+    const double launch = std::max(memory_, arithmetic) + exposed * std::min(memory_, arithmetic) + launch_;
+    const double cost = launch * double(ceilDiv(state_.trips, stencil.steps)) / double(state_.trips);
+    if (cost >= least_) return;
+    least_ = cost;
+    best_ = stencil;
+  }
+
+  void considerBlocks(Stencil stencil) {
+    const int64_t lanes =
+        std::min(choice_.workGroup ? choice_.workGroup : device_.workGroup, device_.maxWorkGroup);
+    stencil.lanesOnUnit = device_.lanesPerUnit;
+    const auto span = [&](size_t axis) { return state_.axes[axis] + 16 * stencil.radius[axis]; };
+    for (int64_t items =
+             std::min(device_.accumulators / words(), powerOfTwoBelow(4 * kLargestBody / instructions_));
+         items >= 4; items /= 2) {
+      stencil.block = shareOut(items, stencil, span);
+      stencil.team =
+          shareOut(lanes, stencil, [&](size_t axis) { return ceilDiv(span(axis), stencil.block[axis]); });
+      const int64_t exchanged = exchangedItems(stencil);
+      if (std::max(exchanged, stencil.block.back()) * xirrt::countOf(stencil.team) * bytesOf(state_.type) >
+          device_.localBytes)
+        continue;
+      consider(stencil, 2 * double(exchanged) / double(xirrt::countOf(stencil.block)), device_.units, 0.5);
     }
   }
-  return best;
-}
+
+  /// Strips are as long as gives the device one full wave of warps.
+  void considerStrips(Stencil stencil) {
+    const int64_t width = choice_.vector ? choice_.vector : 4 / words(), period = 2 * stencil.radius[0] + 1;
+    const int64_t registers = (stencil.steps * (period - 1) + period) * width * words();
+    // A unit holds all the lanes that it wants with this many values in each, and fewer with more.
+    const int64_t roomy = device_.accumulators * (state_.axes[1] % 4 == 0 ? 5 : 4) / 4;
+    if (!choice_.steps &&
+        (registers > roomy * 3 / 2 || stencil.steps * period * width * instructions_ > 6 * kLargestBody))
+      return;
+    stencil.lanesOnUnit =
+        std::max(device_.lanes, registers > roomy ? device_.lanesPerUnit * 3 / 4 : device_.lanesPerUnit);
+    stencil.slides = true;
+    stencil.team = {1, device_.lanes};
+    stencil.block = {1, width};
+    if (stencil.kept(1) <= 0) return;
+    const int64_t warps = device_.units * stencil.lanesOnUnit / device_.lanes;
+    stencil.block[0] = ceilDiv(state_.axes[0], std::max<int64_t>(1, warps / stencil.tilesAlong(state_, 1))) +
+                       2 * stencil.halo(0);
+    consider(stencil, 2 * double(stencil.radius[1]) / double(width), warps, 0.2);
+  }
+
+  const Stage& state_;
+  const Device& device_;
+  const KernelChoice& choice_;
+  int instructions_;
+  double memory_, launch_, least_;
+  std::optional<Stencil> best_;
+};
 
 }  // namespace
 
@@ -152,7 +195,7 @@ std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::sp
   });
   if (!near || std::ranges::max(stencil.radius) == 0) return std::nullopt;
   const int instructions = std::max(1, exprs.cost(stencil.next, 0));
-  return withBestTiles(std::move(stencil), state, device, instructions, choice);
+  return TileChooser(state, device, choice, instructions).run(std::move(stencil));
 }
 
 }  // namespace xir

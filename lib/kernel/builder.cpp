@@ -145,6 +145,10 @@ Instr* KernelBuilder::shuffle(Instr* value, int bits) {
   return pure({.kind = Kind::Shuffle, .type = value->type, .args = {value}, .bound = bits}, depth());
 }
 
+Instr* KernelBuilder::neighbour(Instr* value, int64_t distance) {
+  return pure({.kind = Kind::Neighbour, .type = value->type, .args = {value}, .bound = distance}, depth());
+}
+
 Instr* KernelBuilder::any(Instr* condition) {
   return condition->varying ? pure({.kind = Kind::Any, .type = Scalar::Bool, .args = {condition}})
                             : condition;
@@ -213,6 +217,16 @@ void KernelBuilder::copy(Memory* memory, Index offset, Instr* address, int width
   copy.width = width;
   copy.mask = mask && isTruth(mask, true) ? nullptr : mask;
   effect(std::move(copy));
+}
+
+void KernelBuilder::fetch(Memory* memory, Index offset, Instr* address, int64_t items, Instr* signal,
+                          Instr* mask) {
+  if (isTruth(mask, false)) return;
+  Instr fetch = access(Kind::Fetch, memory, offset);
+  fetch.args = {address, signal};
+  fetch.bound = items;
+  fetch.mask = mask;
+  effect(std::move(fetch));
 }
 
 void KernelBuilder::arrive(int64_t pending) {

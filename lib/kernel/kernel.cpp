@@ -14,10 +14,11 @@ namespace {
 using Kind = Instr::Kind;
 
 constexpr std::array<std::string_view, size_t(Kind::Break) + 1> kKindNames = {
-    "literal", "group",    "lane",      "host_counter", "position", "negative", "div",    "mod",
-    "within",  "apply",    "component", "load",         "address",  "shuffle",  "any",    "first",
-    "settled", "store",    "report",    "barrier",      "publish",  "copy",     "commit", "arrive",
-    "stagger", "multiply", "await",     "loop",         "if",       "break"};
+    "literal",   "group",    "lane",   "host_counter", "position", "negative", "div",
+    "mod",       "within",   "apply",  "component",    "load",     "address",  "shuffle",
+    "neighbour", "any",      "first",  "settled",      "store",    "report",   "barrier",
+    "publish",   "copy",     "signal", "fetch",        "receive",  "commit",   "arrive",
+    "stagger",   "multiply", "await",  "loop",         "if",       "break"};
 
 class Printer {
  public:

@@ -1,4 +1,7 @@
 // OpenCL C to PTX: link the built-ins, inline everything into the kernels, optimise, select instructions.
+#include <array>
+#include <mutex>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DiagnosticInfo.h>
@@ -119,6 +122,16 @@ void inlineIntoKernels(llvm::Module& module) {
   passes.run(module);
 }
 
+/// LLVM moves arithmetic into the branch of a masked store, but cannot take the loads along. A register tile then
+/// holds all of its operands at once, and spills them.
+void keepArithmeticInPlace() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const std::array arguments = {"xirc", "-instcombine-code-sinking=false", "-disable-machine-sink"};
+    llvm::cl::ParseCommandLineOptions(int(arguments.size()), arguments.data());
+  });
+}
+
 /// OpenCL C has no launch bounds, so a kernel gives them as `annotate("minctasm=2")`.
 void applyAnnotations(llvm::Module& module) {
   llvm::GlobalVariable* all = module.getNamedGlobal("llvm.global.annotations");
@@ -199,6 +212,7 @@ std::string selectInstructions(llvm::Module& module, llvm::TargetMachine& machin
 }  // namespace
 
 std::string toPtx(std::string_view source) {
+  keepArithmeticInPlace();
   const auto machine = makeMachine();
   std::string errors;
   llvm::LLVMContext context;

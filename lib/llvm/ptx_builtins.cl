@@ -10,8 +10,9 @@
 
 // e^x = 2^n * 2^r. Clamping n to the normal exponents leaves overflow and underflow to the last product.
 BUILTIN float exp(float x) {
-  const float rounded = __builtin_fmaf(x, LOG2E_HIGH, ROUNDER);
-  const float clamped = __builtin_fminf(__builtin_fmaxf(rounded, ROUNDER - 126.0f), ROUNDER + 127.0f);
+  // A multiply-add can bound its result to 0..1 for nothing, so n is first found as a share of its range.
+  const float share = __nvvm_saturate_f(__builtin_fmaf(x, LOG2E_HIGH / 253.0f, 126.0f / 253.0f));
+  const float clamped = __builtin_fmaf(share, 253.0f, ROUNDER - 126.0f);
   const float r = __builtin_fmaf(x, LOG2E_LOW, __builtin_fmaf(x, LOG2E_HIGH, ROUNDER - clamped));
   return __nvvm_ex2_approx_ftz_f(r) * as_float(as_uint(clamped) << 23);
 }

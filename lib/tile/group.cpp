@@ -113,7 +113,7 @@ class PhaseEmitter {
 
   /// A loop that can keep its state as it is, and never looks at its counter, has ended once a trip changes
   /// nothing.
-  bool mayRest(const Phase& loop) {
+  bool mayRest(const Phase& loop) const {
     const Member& state = *loop.anchors[0].member;
     const Stage& result = *loop.anchors[1].member->stage;
     if (result.count || tile_.layout.team > 1 || !state.isSmall() || result.trips < 2 * kTripsPerLook)

@@ -39,6 +39,10 @@ ProductSweep::ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& mem
           tile, unit.pool, member, product_.right, [this](Index block) { return rightPoints(block); },
           pipeline.blocks, packed_ || pipeline.blocks <= pipeline.lead() ? 0 : pipeline.depth,
           product_.columns) {
+  if (packed_)
+    signals_ = builder_.declare(
+        {.space = Memory::Space::Local, .type = Scalar::I64, .size = buffers_, .name = "signals"});
+  for (int64_t buffer = 0; packed_ && buffer < buffers_; ++buffer) builder_.signal(signalOf(buffer));
   if (splits_ || product_.streamed) chunk_ = declareSums("chunk");
   if (!product_.streamed) totals_ = declareSums("totals");
 }
@@ -201,16 +205,10 @@ void ProductSweep::request(Index block) {
 }
 
 void ProductSweep::copyRight(Index block) {
-  const int width = 16 / bytesOf(type_);
-  const int64_t runs = pieces_ * pieceItems() / width;
-  for (int64_t first = 0; first < runs; first += builder_.kernel().lanes) {
-    const Index run = builder_.laneId() + first;
-    const Index source =
-        ((firstPackedTile() + within(block, pipeline_.blocks)) * runs + within(run, runs)) * width;
-    builder_.copy(tiles_.memory, bufferOf(block) + within(run, runs) * width,
-                  tile_.shop.evaluate.addressOf(member_.packed, source), width,
-                  builder_.both(exists(block), builder_.negative(run + -runs)));
-  }
+  const int64_t items = pieces_ * pieceItems();
+  Instr* source = tile_.shop.evaluate.addressOf(
+      member_.packed, (firstPackedTile() + within(block, pipeline_.blocks)) * items);
+  builder_.fetch(tiles_.memory, bufferOf(block), source, items, signalOf(block), exists(block));
 }
 
 void ProductSweep::stageRight(Index block, std::vector<Instr*> values) {
@@ -228,7 +226,11 @@ void ProductSweep::stageRight(Index block, std::vector<Instr*> values) {
   }
 }
 
-void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory* sums) {
+void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory* sums, bool exact) {
+  const auto pieceOf = [&](Operator piece, Instr* x) {
+    if (exact || piece == HighPiece) return tile_.shop.evaluate.apply(piece, type_, {x});
+    return builder_.apply(Sub, {x, tile_.shop.evaluate.apply(HighPiece, type_, {x})});
+  };
   TileProduct product{
       .sums = sums, .columns = columns_.tile(), .accumulates = sums == totals_, .plain = unit_.plain};
   std::vector<Instr*> operands;
@@ -239,7 +241,7 @@ void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory
     for (int64_t item = 0; item < terms_.items(); item += 2) {
       product.offsets.push_back(rightPiece * pieceItems() + item * 4 * columns_.tile());
       for (const int64_t i : {item, item + terms_.items(), item + 1, item + 1 + terms_.items()}) {
-        operands.push_back(splits_ ? tile_.shop.evaluate.apply(leftPiece, type_, {left[i]}) : left[i]);
+        operands.push_back(splits_ ? pieceOf(leftPiece, left[i]) : left[i]);
       }
     }
   }
@@ -249,14 +251,25 @@ void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory
     if (!packed_ && next.least() < pipeline_.blocks) stageRight(next, right_.take(next));
     request(block);
   };
-  // A warp's own instructions do not run behind it, so its copies should start first.
-  const bool behind = type_ == Scalar::F32;
+  if (packed_) builder_.receive(block / buffers_, signalOf(block));
   builder_.barrier();
-  if (!behind) feed();
-  builder_.multiply(std::move(product), std::move(operands), tiles_.memory, bufferOf(block), [&] {
+  const auto turn = [&] {
     if (pipeline_.staggered) builder_.barrier();
-    if (behind) feed();
-  });
+    feed();
+  };
+  if (type_ == Scalar::F32)
+    return builder_.multiply(std::move(product), std::move(operands), tiles_.memory, bufferOf(block), turn);
+  // An f64 product does not run behind the warp, so the halves of the work-group take turns in the middle of
+  // it.
+  TileProduct rest = product;
+  const auto half = ptrdiff_t(product.offsets.size() / 2);
+  product.offsets.resize(half);
+  rest.offsets.erase(rest.offsets.begin(), rest.offsets.begin() + half);
+  rest.accumulates = true;
+  builder_.multiply(std::move(product), {operands.begin(), operands.begin() + 4 * half}, tiles_.memory,
+                    bufferOf(block), turn);
+  builder_.multiply(std::move(rest), {operands.begin() + 4 * half, operands.end()}, tiles_.memory,
+                    bufferOf(block), [] {});
 }
 
 void ProductSweep::produce(Index block) {
@@ -284,7 +297,7 @@ void ProductSweep::accumulateWeights(Index block, std::vector<Instr*> weights,
                                      std::span<Instr* const> decay) {
   const auto real = [&](double value) { return builder_.literal(Number::ofReal(type_, value)); };
   for (Instr*& weight : weights) weight = builder_.apply(Mul, {weight, real(kWeightScale)});
-  multiply(block, padLeft(block, std::move(weights), 0.0), chunk_);
+  multiply(block, padLeft(block, std::move(weights), 0.0), chunk_, false);
   for (int64_t i = 0; i < totals_->size; ++i) {
     Instr* kept = builder_.apply(Mul, {builder_.load(totals_, i), decay[i / 2 % 2]});
     builder_.store(totals_, i, builder_.apply(Fma, {builder_.load(chunk_, i), real(1 / kWeightScale), kept}));

@@ -33,6 +33,10 @@ class ProductSweep {
  public:
   ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& member, Pipeline pipeline);
 
+  /// Whether the lanes write its right factor to local memory, or copy its left factor there.
+  bool stages() const { return !packed_; }
+  bool copies() const { return left_.copies() || right_.copies(); }
+
   /// Starts the copies that `block` would have, for a block before the first.
   void prime(int64_t block);
   /// Loads what the first block needs at once, while those copies are in flight.
@@ -65,13 +69,15 @@ class ProductSweep {
   void stageRight(Index block, std::vector<Instr*> values);
   std::vector<Instr*> padLeft(Index block, std::vector<Instr*> values, double padding);
   Instr* padded(Instr* value, Index term, double padding);
-  void multiply(Index block, const std::vector<Instr*>& left, Memory* sums);
+  /// A left factor that is not `exact` has errors of its own, larger than those of its last bit.
+  void multiply(Index block, const std::vector<Instr*>& left, Memory* sums, bool exact = true);
   Instr* exists(Index block) { return builder_.negative(block + -pipeline_.blocks); }
   Index termBlock(Index block) const { return product_.streamed ? 0 : within(block, pipeline_.blocks); }
   int64_t pieceItems() const { return terms_.tile() * columns_.tile(); }
   Index bufferOf(Index block) const { return block % buffers_ * (pieces_ * pieceItems()) + tiles_.start; }
   /// Where the sum for the lane's column `item` of row `half` stands among the unit's.
   int64_t sumOf(int half, int64_t item) const;
+  Instr* signalOf(Index block) { return builder_.address(signals_, block % buffers_); }
   Memory* declareSums(const char* name);
 
   RowTile& tile_;
@@ -87,7 +93,7 @@ class ProductSweep {
   std::vector<Staged> staged_;
   LocalPool::Part tiles_;
   OperandRing left_, right_;
-  Memory *totals_ = nullptr, *chunk_ = nullptr;
+  Memory *signals_ = nullptr, *totals_ = nullptr, *chunk_ = nullptr;
   std::vector<Instr*> resident_;  ///< A streamed product's left items.
 };
 

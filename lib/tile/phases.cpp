@@ -110,11 +110,12 @@ class Orderer {
     return member.stage->isReduction() && !(product && product->streamed);
   }
 
+  Index termOf(const Stage& stage) const { return tile_.shop.exprs.axis(0, xirrt::countOf(stage.reduced)); }
+
   /// An expression of `member` at a term that stands for any.
   Expr probe(const Member& member, Expr e) {
     const Stage& stage = *member.stage;
-    const Index term = tile_.shop.exprs.axis(0, xirrt::countOf(stage.reduced));
-    return tile_.instantiate(e, tile_.pointOf(member, 0).with(stage.reducedBits(), term));
+    return tile_.instantiate(e, tile_.pointOf(member, 0).with(stage.reducedBits(), termOf(stage)));
   }
 
   bool follow(Phase& phase, Anchor& anchor) {
@@ -167,8 +168,16 @@ class Orderer {
     const auto [hit, value, miss] = term->operands;
     if (!hit->is(Operator::Eq) || !miss->isLiteral() || !early(value)) return Follower::None;
     anchor.miss = miss->number;
-    return std::minmax(hit->operands[0], hit->operands[1]) == std::minmax(x, most) ? Follower::Hit
-                                                                                   : Follower::None;
+    if (std::minmax(hit->operands[0], hit->operands[1]) != std::minmax(x, most)) return Follower::None;
+    const auto position = asIndex(value), none = asIndex(miss);
+    const bool counts = position && none && position->varyingPart() == termOf(stage) &&
+                        position->least() >= 0 && position->greatest() <= none->constant();
+    // Positions are added to the miss before it bounds them, so the type must hold twice that.
+    if (!counts || stage.reducer != Operator::Min || !stage.body->is(Operator::Select) ||
+        none->constant() > 1 << 22)
+      return Follower::Hit;
+    anchor.firstPosition = position->constant();
+    return Follower::FirstHit;
   }
 
   RowTile& tile_;

@@ -10,12 +10,14 @@ enum class Follower : uint8_t {
   None,
   Exponential,  ///< Its terms hold exp(x - max), so what it has summed shrinks as the maximum grows.
   Hit,          ///< Its terms are a constant unless x is the extreme, so a new extreme resets it.
+  FirstHit,     ///< The same, where it finds the least position of the extreme.
 };
 
 struct Anchor {
   const Member* member = nullptr;
   Follower follows = Follower::None;
-  Number miss;  ///< Hit: the constant.
+  Number miss;                ///< Hit: the constant.
+  int64_t firstPosition = 0;  ///< FirstHit: what a hit of the first term gives.
 };
 
 struct Phase {

@@ -15,7 +15,10 @@ LocalPool::Part LocalPool::take(Scalar type, int64_t items) {
 }
 
 void LocalPool::reset() {
-  if (!arrays_.empty()) builder_.barrier();
+  if (arrays_.empty()) return;
+  // The next user may be a fetch, which takes another path than the lanes' own accesses.
+  builder_.publish();
+  builder_.barrier();
   for (auto& [type, array] : arrays_) array.start = 0;
 }
 

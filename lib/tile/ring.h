@@ -40,6 +40,7 @@ class OperandRing {
   OperandRing(RowTile& tile, LocalPool& pool, const Member& member, Expr operand, Points points,
               int64_t blocks, int64_t depth, Uses along, std::optional<Sharing> sharing = {});
 
+  bool copies() const { return read_ != nullptr; }
   /// Starts the copies for a block, where `wanted` holds.
   void request(Index block, Instr* wanted);
   /// The items of a block whose copies have arrived.

@@ -7,7 +7,7 @@
 #include <map>
 #include <numeric>
 
-#include "row_tile.h"
+#include "stencil.h"
 
 namespace xir {
 namespace {
@@ -50,7 +50,7 @@ class StencilEmitter {
   }
 
  private:
-  static Coordinates moved(Coordinates cell, const Coordinates& distance) {
+  static Coordinates moved(Coordinates cell, std::span<const int64_t> distance) {
     std::ranges::transform(cell, distance, cell.begin(), std::plus());
     return cell;
   }
@@ -100,7 +100,7 @@ class StencilEmitter {
   }
 
   Index unwrapped(size_t axis, const std::vector<Index>& place) const {
-    return tile_[axis] * (stencil_.tile(axis) - 2 * stencil_.halo(axis)) + place[axis] + -stencil_.halo(axis);
+    return tile_[axis] * stencil_.kept(axis) + place[axis] + -stencil_.halo(axis);
   }
 
   std::vector<Index> pointOf(const std::vector<Index>& place) const {
@@ -110,12 +110,10 @@ class StencilEmitter {
     return point;
   }
 
-  Instr* isKept(const std::vector<Index>& place) {
+  Instr* isStored(const std::vector<Index>& place) {
     Instr* kept = nullptr;
     for (size_t axis = 0; axis < place.size(); ++axis) {
-      Instr* inside = b_.both(b_.apply(Operator::Not, {b_.negative(place[axis] + -stencil_.halo(axis))}),
-                              b_.negative(place[axis] + (stencil_.halo(axis) - stencil_.tile(axis))));
-      kept = b_.both(kept, b_.both(inside, b_.negative(unwrapped(axis, place) + -state_.axes[axis])));
+      kept = b_.both(kept, isKept(b_, stencil_, state_, axis, place[axis], unwrapped(axis, place)));
     }
     return kept;
   }
@@ -158,7 +156,7 @@ class StencilEmitter {
     redeal(values, true);
     for (size_t i = 0; i < cells_.size(); ++i) {
       const std::vector<Index> place = placeInMemory(cells_[i]);
-      shop_.evaluate.storeGlobal(&update_, flatten(pointOf(place), state_.axes), values[i], isKept(place));
+      shop_.evaluate.storeGlobal(&update_, flatten(pointOf(place), state_.axes), values[i], isStored(place));
     }
   }
 
@@ -182,18 +180,10 @@ class StencilEmitter {
     b_.barrier();
     std::vector<Instr*> next;
     for (const Coordinates& cell : cells_) {
-      Overrides neighbours;
-      for (const auto& [read, distance] : stencil_.neighbours)
-        neighbours[read] = shop_.evaluate.wrap(valueAt(values, moved(cell, distance)));
-      const std::vector<Index> point = pointOf(placeOf(cell));
-      const auto variable = [&](const Variable& v) -> Index {
-        return v.kind == Variable::Kind::Axis ? point[v.id]
-               : v.id == state_.depth         ? trip
-                                              : b_.hostCounter(v.id, v.extent);
+      const auto neighbour = [&](std::span<const int64_t> distance) {
+        return valueAt(values, moved(cell, distance));
       };
-      const auto node = [&](Expr e) { return neighbours.contains(e) ? neighbours[e] : nullptr; };
-      next.push_back(
-          shop_.evaluate(Rewriter(shop_.exprs, {.variable = variable, .node = node})(stencil_.next)));
+      next.push_back(nextItem(shop_, stencil_, state_, pointOf(placeOf(cell)), trip, neighbour));
     }
     b_.barrier();
     values = std::move(next);
@@ -211,16 +201,39 @@ class StencilEmitter {
 
 }  // namespace
 
+Instr* nextItem(Workshop& shop, const Stencil& stencil, const Stage& state, std::span<const Index> point,
+                Index trip, const std::function<Instr*(std::span<const int64_t>)>& neighbour) {
+  Overrides neighbours;
+  for (const auto& [read, distance] : stencil.neighbours)
+    neighbours[read] = shop.evaluate.wrap(neighbour(distance));
+  const auto variable = [&](const Variable& v) -> Index {
+    return v.kind == Variable::Kind::Axis ? point[v.id]
+           : v.id == state.depth          ? trip
+                                          : shop.builder.hostCounter(v.id, v.extent);
+  };
+  const auto node = [&](Expr e) { return neighbours.contains(e) ? neighbours[e] : nullptr; };
+  return shop.evaluate(Rewriter(shop.exprs, {.variable = variable, .node = node})(stencil.next));
+}
+
+Instr* isKept(KernelBuilder& b, const Stencil& stencil, const Stage& state, size_t axis, Index place,
+              Index position) {
+  const Index inside = place + -stencil.halo(axis);
+  return b.both(
+      b.both(b.apply(Operator::Not, {b.negative(inside)}), b.negative(inside + -stencil.kept(axis))),
+      b.negative(position + -state.axes[axis]));
+}
+
 void tileStencil(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled) {
+  if (stencil.slides) return tileSliding(context, result, stencil, tiled);
   Coordinates tiles, tile, halo;
   for (size_t axis = 0; axis < result.axes.size(); ++axis) {
     tile.push_back(stencil.tile(axis));
     halo.push_back(stencil.halo(axis));
-    tiles.push_back(ceilDiv(result.axes[axis], tile.back() - 2 * halo.back()));
+    tiles.push_back(stencil.tilesAlong(result, axis));
   }
   tiled.kernel.lanes = int(xirrt::countOf(stencil.team));
   // One work-group computes while another loads or stores.
-  tiled.kernel.resident = int(std::max<int64_t>(1, 512 / tiled.kernel.lanes));
+  tiled.kernel.resident = int(std::max<int64_t>(1, stencil.lanesOnUnit / tiled.kernel.lanes));
   tiled.kernel.groups = xirrt::countOf(tiles);
   Workshop shop(context, tiled.kernel);
   StencilEmitter(shop, result, stencil, tiles).run();

@@ -54,7 +54,7 @@ class SweepEmitter {
     std::vector<Instr*> none;
     forEachBlock(inner_, none, [&](Index block) { reduces ? reduce(itemsOf(block)) : map(block); });
     if (pipeline_.staggered) b_.stagger(0);
-    if (pipeline_.depth > 0) b_.arrive(0);
+    if (copies()) b_.arrive(0);
     const auto isShared = [&](const Anchor& anchor) {
       return tile_.anatomy.factsOf(*anchor.member).storage == Storage::Local;
     };
@@ -92,23 +92,25 @@ class SweepEmitter {
     }
     for (int64_t block = -pipeline_.depth; block < 0; ++block) {
       for (ProductSweep* product : all_) product->prime(block);
-      b_.commit();
+      endBlock();
     }
     for (ProductSweep* product : all_) product->begin();
-    // Lanes may take what others have copied. Only PTX can make a warp wait for itself alone.
-    if (!shop_.context.device.ptx) b_.barrier();
+    // Lanes wait on signals that another has prepared, and may take what others have copied.
+    b_.barrier();
     if (!pipeline_.staggered) return;
     awaitCopies();
     b_.stagger(1);
   }
 
+  bool copies() const { return std::ranges::any_of(all_, &ProductSweep::copies); }
+
   void awaitCopies() {
-    if (pipeline_.depth > 0) b_.arrive(pipeline_.depth - 1);
-    if (!all_.empty()) b_.publish();
+    if (copies()) b_.arrive(pipeline_.depth - 1);
+    if (std::ranges::any_of(all_, &ProductSweep::stages)) b_.publish();
   }
 
   void endBlock() {
-    if (pipeline_.depth > 0) b_.commit();
+    if (copies()) b_.commit();
   }
 
   void beginBlock(Index block) {
@@ -276,7 +278,7 @@ class SweepEmitter {
       const int slot = item.point.slot;
       if (item.anchor->follows == Follower::Exponential) {
         sums[i] = b_.apply(Mul, {sums[i], decay(before[slot], after[slot])});
-      } else if (item.anchor->follows == Follower::Hit) {
+      } else if (item.anchor->follows != Follower::None) {
         Instr* beaten = b_.apply(extreme().stage->reducer == Max ? Gt : Lt, {after[slot], before[slot]});
         sums[i] = b_.apply(Select, {beaten, b_.literal(item.anchor->miss), sums[i]});
       }
@@ -288,6 +290,26 @@ class SweepEmitter {
       if (items[i].point.member == &extreme())
         sums[i] = shop_.teams.reduce(sums[i], extreme().stage->reducer, team_);
     }
+  }
+
+  /// The least term of a block, where a hit's term is its position. Going backward, the last hit found is the
+  /// least, and only its distance from the lane's first position need be kept.
+  Instr* firstHit(const Item& item, Index block, const std::function<Expr(int slot, Expr)>& rewrite) {
+    const Stage& stage = *item.point.member->stage;
+    const Index start = reduced_.position(block, reducedLane_, 0);
+    Instr* distance = b_.literal(item.anchor->miss);
+    for (int64_t term = reduced_.items(); term-- > 0;) {
+      const Index position = reduced_.position(block, reducedLane_, term);
+      if (position.least() >= reduced_.extent) continue;
+      Point point = item.point.with(stage.reducedBits(), position);
+      point.item = block * reduced_.items() + term;
+      Instr* hits = shop_.evaluate(rewrite(point.slot, tile_.instantiate(stage.body->operands[0], point)));
+      distance = b_.apply(Select, {b_.both(hits, b_.negative(position + -reduced_.extent)),
+                                   b_.position(stage.type, position - start), distance});
+    }
+    return b_.apply(Min,
+                    {b_.apply(Add, {b_.position(stage.type, start + item.anchor->firstPosition), distance}),
+                     b_.literal(item.anchor->miss)});
   }
 
   void addFollowers(const std::vector<Item>& items, std::vector<Instr*>& sums, Index block,
@@ -305,6 +327,10 @@ class SweepEmitter {
                         {.node = [&](Expr node) { return node == read ? running : nullptr; }})(e);
       };
     };
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (items[i].anchor->follows == Follower::FirstHit)
+        sums[i] = b_.apply(Min, {sums[i], firstHit(items[i], block, withExtreme(false))});
+    }
     for (const Follower kind : {Follower::Exponential, Follower::Hit}) {
       addTermsOf(
           items, sums, block, [&](const Item& item) { return item.anchor->follows == kind; },

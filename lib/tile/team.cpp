@@ -38,6 +38,25 @@ void TeamReducer::reduce(std::span<Partial> partials, Team team) {
   for (Partial& partial : partials) partial.value = builder_.first(partial.value);
 }
 
+Memory* TeamReducer::scratchFor(Scalar type, int64_t items) {
+  Memory*& scratch = scratch_[type];
+  if (!scratch) scratch = builder_.declare({.space = Memory::Space::Local, .type = type, .name = "partials"});
+  scratch->size = std::max(scratch->size, items);
+  return scratch;
+}
+
+Instr* TeamReducer::fromNeighbour(Instr* value, int64_t distance) {
+  KernelBuilder& b = builder_;
+  if (distance == 0) return value;
+  if (device_.ptx) return b.neighbour(value, distance);
+  Memory* scratch = scratchFor(value->type, b.kernel().lanes);
+  b.barrier();
+  b.store(scratch, b.laneId(), value);
+  b.barrier();
+  return b.load(scratch,
+                b.laneId() / device_.lanes * device_.lanes + (b.laneId() + distance) % device_.lanes);
+}
+
 void TeamReducer::reduceThroughMemory(std::span<Partial> partials, Team agreed, int64_t count) {
   KernelBuilder& b = builder_;
   const Index lane = b.laneId();
@@ -50,11 +69,9 @@ void TeamReducer::reduceThroughMemory(std::span<Partial> partials, Team agreed, 
   std::vector<int64_t> starts;
   for (const Partial& partial : partials) {
     const Scalar type = partial.value->type;
-    Memory*& scratch = scratch_[type];
-    if (!scratch) scratch = b.declare({.space = Memory::Space::Local, .type = type, .name = "partials"});
     starts.push_back(std::exchange(used[type], used[type] + slots));
-    scratch->size = std::max(scratch->size, used[type]);
-    b.store(scratch, above * agreed.stride + below + starts.back(), partial.value, speaks);
+    b.store(scratchFor(type, used[type]), above * agreed.stride + below + starts.back(), partial.value,
+            speaks);
   }
   b.barrier();
   for (size_t i = 0; i < partials.size(); ++i) {

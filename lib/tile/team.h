@@ -26,7 +26,11 @@ class TeamReducer {
   void reduce(std::span<Partial> partials, Team team);
   Instr* reduce(Instr* value, Operator reducer, Team team);
 
+  /// `value` as it is `distance` lanes further round this lane's warp.
+  Instr* fromNeighbour(Instr* value, int64_t distance);
+
  private:
+  Memory* scratchFor(Scalar type, int64_t items);
   /// `agreed` lanes already hold the same value, and `team` is the next digit above theirs.
   void reduceThroughMemory(std::span<Partial> partials, Team agreed, int64_t count);
 

@@ -14,11 +14,20 @@ struct Stencil {
   int64_t steps = 1;                 ///< Trips in each launch.
   std::vector<int64_t> block, team;  ///< Along each axis: the items of a lane, and the lanes of a work-group.
 
+  /// A warp walks down the first axis of its tile, rather than a work-group holding all of it.
+  bool slides = false;
+  int64_t lanesOnUnit = 0;  ///< That must fit together, which bounds their registers.
+
+  int64_t kept(size_t axis) const { return tile(axis) - 2 * halo(axis); }
+  int64_t tilesAlong(const Stage& state, size_t axis) const { return ceilDiv(state.axes[axis], kept(axis)); }
   int64_t tile(size_t axis) const { return block[axis] * team[axis]; }
   /// The items at each edge of a tile that are spoilt by the end of a launch, rounded up to keep rows
   /// aligned.
   int64_t halo(size_t axis) const { return roundUp(radius[axis] * steps, axis + 1 == radius.size() ? 4 : 1); }
 };
+
+/// Warps of a sliding stencil, each with a tile of its own.
+inline constexpr int64_t kStripsPerGroup = 2;
 
 /// One launch, or a loop of the host.
 struct Step {

@@ -29,6 +29,7 @@ class KernelBuilder {
   /// Conjunction, where null is true.
   Instr* both(Instr* a, Instr* b);
   Instr* shuffle(Instr* value, int bits);
+  Instr* neighbour(Instr* value, int64_t distance);
   Instr* any(Instr* condition);
   Instr* first(Instr* value);
   Instr* settled(std::vector<Instr*> key);
@@ -41,6 +42,11 @@ class KernelBuilder {
   void report(Instr* mask, std::vector<Instr*> key);
   Instr* address(Memory* memory, Index offset) { return pure(access(Instr::Kind::Address, memory, offset)); }
   void copy(Memory* memory, Index offset, Instr* address, int width, Instr* mask);
+  void signal(Instr* signal) { effect({.kind = Instr::Kind::Signal, .args = {signal}}); }
+  void fetch(Memory* memory, Index offset, Instr* address, int64_t items, Instr* signal, Instr* mask);
+  void receive(Index earlier, Instr* signal) {
+    effect({.kind = Instr::Kind::Receive, .args = {position(Scalar::I32, earlier % 2), signal}});
+  }
   void commit() { effect({.kind = Instr::Kind::Commit}); }
   void arrive(int64_t pending);
   void barrier();

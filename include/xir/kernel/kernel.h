@@ -63,6 +63,7 @@ struct Instr {
     Load,       ///< `width` items of `memory` from `index`.
     Address,    ///< Of that item.
     Shuffle,    ///< The operand as it is in the lane whose number differs in the bits of `bound`.
+    Neighbour,  ///< The operand as it is `bound` lanes further round this lane's warp.
     Any,        ///< True if the operand is, and perhaps if it is in another lane.
     First,      ///< An operand that is the same in every lane, or of which the first lane's will do.
     Settled,  ///< Whether a failure is known that none with the operands at the start of its key can precede.
@@ -74,6 +75,13 @@ struct Instr {
     /// Starts to copy `width` items from the operand, an address, to `memory` from `index`, where `mask`
     /// holds.
     Copy,
+    /// These three move a whole tile at once, through a signal in local memory: the last operand, an address.
+    /// They prepare the signal; start to copy `bound` items from the first operand to `memory` at `index`,
+    /// where `mask` holds; and wait until the signal has served one copy more than the first operand says,
+    /// counting modulo 2.
+    Signal,
+    Fetch,
+    Receive,
     Commit,  ///< Closes a group of copies.
     Arrive,  ///< Waits for this warp's groups of copies, but for the last `bound`.
     /// A barrier that only one half of the work-group, number `bound`, reaches. It puts that half one barrier
@@ -113,7 +121,8 @@ struct Instr {
   bool hasEffect() const { return kind >= Kind::Store; }
   /// Whether all lanes must reach it together.
   bool isCollective() const {
-    return kind == Kind::Barrier || kind == Kind::Stagger || kind == Kind::Shuffle || product;
+    return kind == Kind::Barrier || kind == Kind::Stagger || kind == Kind::Shuffle ||
+           kind == Kind::Neighbour || product;
   }
 };
 
