@@ -6,10 +6,16 @@ option(XIR_BUILD_TESTS "Build the tests" ON)
 
 include(cmake/Common.cmake)
 
-foreach(folder runtime lib/ir lib/interp lib/interp/device lib/simplify lib/llvm lib/schedule lib/index lib/scalar lib/stage
-               lib/fuse lib/kernel lib/tile lib/plan lib/emit lib/driver tools/xirc tools/xirrun test/unit
-               test/property test/numerics test/lit)
-  if(EXISTS ${CMAKE_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+add_subdirectory(runtime)
+foreach(library ir interp interp/device simplify llvm schedule index scalar stage fuse kernel tile plan emit driver)
+  add_subdirectory(lib/${library})
 endforeach()
+add_subdirectory(tools/xirc)
+add_subdirectory(tools/xirrun)
+
+if(XIR_BUILD_TESTS)
+  enable_testing()
+  foreach(suite unit property numerics lit)
+    add_subdirectory(test/${suite})
+  endforeach()
+endif()

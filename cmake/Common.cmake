@@ -15,7 +15,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
-enable_testing()
 
 # xir_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) declares the compiler library xir_NAME.
 function(xir_library name)

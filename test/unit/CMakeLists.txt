@@ -1,6 +1,6 @@
 find_package(Catch2 REQUIRED)
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list ${folders})
-  get_filename_component(folder ${list} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
+
+add_subdirectory(compiler)
+add_subdirectory(ir)
+add_subdirectory(llvm)
+add_subdirectory(runtime)
