@@ -42,6 +42,4 @@ if lit_config.params.get("llvm", "1") == "1":
     config.available_features.add("llvm")
     if vendors := os.environ.get("XIR_SPIRV_VENDORS"):
         config.available_features.add("spirv")
-        # Otherwise PoCL 7.1 may repeat a load of local memory after the barrier that follows it.
-        config.environment["POCL_PREGION_VALUE_REMAT"] = "0"
         config.substitutions.append(("%spirv_env", f"env OCL_ICD_VENDORS={shlex.quote(vendors)}"))

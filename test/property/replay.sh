@@ -10,8 +10,6 @@ rm -rf "$folder"
 if [[ $driver == spirv ]]; then
   [[ -n ${XIR_SPIRV_VENDORS:-} ]] || exit $missing
   "$bin/xir-differential" --write "$folder" "$@"
-  # Otherwise PoCL 7.1 may repeat a load of local memory after the barrier that follows it.
-  export POCL_PREGION_VALUE_REMAT=0
   OCL_ICD_VENDORS=$XIR_SPIRV_VENDORS exec "$bin/xir-replay" --code spirv "$folder"
 fi
 

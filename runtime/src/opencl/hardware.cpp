@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <mutex>
 
 namespace xirrt::opencl {
@@ -62,12 +63,17 @@ Hardware describe(cl_platform_id platform, cl_device_id device) {
   return hardware;
 }
 
+/// To save memory, PoCL 7.1 may repeat a load of local memory after the barrier that follows it, by when
+/// another lane has overwritten the item. Only the environment can turn that off.
+void avoidDriverFaults() { setenv("POCL_PREGION_VALUE_REMAT", "0", /*overwrite=*/0); }
+
 }  // namespace
 
 std::vector<Hardware> findHardware() {
   // Drivers start up within these calls, and not all of them do so safely on two threads.
   static std::mutex startingUp;
   const std::scoped_lock lock(startingUp);
+  avoidDriverFaults();
   std::vector<Hardware> found;
   for (cl_platform_id platform : listIds<cl_platform_id>(clGetPlatformIDs))
     for (cl_device_id device : listIds<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))
