@@ -59,7 +59,8 @@ struct Value {
   /// From 0, with defaults filled in. A `reduce` of everything has `kAllAxes`.
   int axis = 0;
   /// take, drop, topk: {N}. rotate: the amounts. transpose: where each source axis goes, from 0, in full.
-  /// repeat: {N}. iota: {first, step}, whole numbers that give item i in row order, exactly, as first + i * step.
+  /// repeat: {N}. iota: {first, step}, whole numbers that give item i in row order, exactly, as first + i *
+  /// step.
   std::vector<int64_t> numbers;
   /// const: every item under the value's shape, or one item, of shape [], that stands for all.
   Array items;

@@ -16,7 +16,9 @@ enum class Scalar : uint8_t { Bool, I32, I64, F32, F64 };
 
 constexpr bool isFloat(Scalar s) { return s == Scalar::F32 || s == Scalar::F64; }
 constexpr bool isInteger(Scalar s) { return s == Scalar::I32 || s == Scalar::I64; }
-constexpr int bytesOf(Scalar s) { return s == Scalar::Bool ? 1 : s == Scalar::I32 || s == Scalar::F32 ? 4 : 8; }
+constexpr int bytesOf(Scalar s) {
+  return s == Scalar::Bool ? 1 : s == Scalar::I32 || s == Scalar::F32 ? 4 : 8;
+}
 std::string_view nameOf(Scalar scalar);
 std::optional<Scalar> scalarNamed(std::string_view name);
 
@@ -56,7 +58,8 @@ class Array {
   /// Allocates items with no particular values.
   explicit Array(Type type);
   /// Adopts storage, such as a mapped file, that holds `type.bytes()` suitably aligned bytes.
-  Array(Type type, std::shared_ptr<std::byte> storage) : type_(std::move(type)), storage_(std::move(storage)) {}
+  Array(Type type, std::shared_ptr<std::byte> storage)
+      : type_(std::move(type)), storage_(std::move(storage)) {}
 
   const Type& type() const { return type_; }
   std::span<std::byte> bytes() const { return {storage_.get(), static_cast<size_t>(type_.bytes())}; }

@@ -16,7 +16,8 @@ struct Bundle {
 
 std::string encodeBundle(const Bundle& bundle);
 
-/// Checks the whole bundle: checksums, the format, and every number that refers to something. `name` is for errors.
+/// Checks the whole bundle: checksums, the format, and every number that refers to something. `name` is for
+/// errors.
 Bundle decodeBundle(std::string_view bytes, const std::string& name);
 
 /// Throws an Error unless every number and file name refers to something that suits its use.

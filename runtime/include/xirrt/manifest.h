@@ -73,7 +73,8 @@ struct Launch {
 
 /// A loop's state, as buffer numbers. In trip i of n, alias `next` names `result` when n - 1 - i is even and
 /// `spare` otherwise; alias `current` names `initial` in the first trip and the last trip's `next` after it.
-/// With no trips, `bytes` are copied from `initial` to `result`. Either of those may be an outer loop's alias.
+/// With no trips, `bytes` are copied from `initial` to `result`. Either of those may be an outer loop's
+/// alias.
 struct Carry {
   int initial = 0, current = 0, next = 0, result = 0, spare = 0;
   int64_t bytes = 0;
@@ -94,8 +95,8 @@ struct Loop {
   std::optional<int> site;                ///< Its entry in `Manifest::sites`, if the program has checks.
   Carry carry;
   std::vector<Step> body;
-  /// Used when `site` is unset, as it is inside an `each`: no failure in this loop has a key that begins with a
-  /// lower site. That is the outermost region around the loop, or the loop itself.
+  /// Used when `site` is unset, as it is inside an `each`: no failure in this loop has a key that begins with
+  /// a lower site. That is the outermost region around the loop, or the loop itself.
   int rootSite = 0;
 };
 
@@ -150,10 +151,10 @@ struct Tuning {
 /// A failure has a key of 64-bit numbers, and the least key is the failure to report. The key is a path: for
 /// each enclosing region its site and its trip or item, then the check's site and `numbers` more.
 ///
-/// The status buffer holds 32-bit words: `least`, `known`, then the `known` first words of the least key, each
-/// number high word first. A failing lane whose key begins with those words lowers `least` to its next word.
-/// A run starts with `least` all ones and one known word, 0, so it leaves the first site there, or all ones if
-/// nothing failed. The host then learns the rest of the key one word per rerun.
+/// The status buffer holds 32-bit words: `least`, `known`, then the `known` first words of the least key,
+/// each number high word first. A failing lane whose key begins with those words lowers `least` to its next
+/// word. A run starts with `least` all ones and one known word, 0, so it leaves the first site there, or all
+/// ones if nothing failed. The host then learns the rest of the key one word per rerun.
 struct Site {
   enum class Kind : uint8_t { Region, Check };
   Kind kind = Kind::Check;
