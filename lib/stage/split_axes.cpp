@@ -11,11 +11,13 @@ namespace {
 
 class Cuts {
  public:
-  Cuts(StagePool& pool, const Graph& graph) {
+  explicit Cuts(const Graph& graph) {
+    constexpr int kMostRounds = 8;
     for (const Stage* stage : graph.stages) {
-      pool.exprs.forEachNode(stage->expressions(), [&](Expr e) { cutAtDivisions(*stage, e->index, 0); });
+      for (Expr read : stage->reads) cutAtDivisions(*stage, read->index, 0);
     }
-    for (int round = 0; round < 2; ++round) {
+    for (int round = 0; round < kMostRounds && (round == 0 || changed_); ++round) {
+      changed_ = false;
       for (const Stage* stage : std::views::reverse(graph.stages)) shareWithProducers(*stage);
       for (const Stage* stage : graph.stages) shareWithProducers(*stage);
     }
@@ -46,12 +48,15 @@ class Cuts {
   /// Cuts an axis whose items are `stride` apart, so that one of its pieces has items `boundary` apart.
   void cut(const Stage& stage, int axis, int64_t stride, int64_t boundary) {
     constexpr size_t kMostCuts = 12;
-    if (stage.kind != Stage::Kind::Compute && stage.kind != Stage::Kind::Check) return;
+
     const int64_t run = boundary / stride;
     if (boundary % stride != 0 || run <= 1 || run >= stage.extent(axis)) return;
     const auto nests = [&](int64_t other) { return other != run && (other % run == 0 || run % other == 0); };
-    if (!std::ranges::all_of(runsOf(stage, axis), nests)) return;
-    if (auto& cuts = cuts_[&stage]; cuts.size() < kMostCuts) cuts.emplace_back(axis, run);
+    if (!mayCut(stage, axis) || !std::ranges::all_of(runsOf(stage, axis), nests)) return;
+    auto& cuts = cuts_[&stage];
+    if (cuts.size() == kMostCuts) return;
+    cuts.emplace_back(axis, run);
+    changed_ = true;
   }
 
   /// `index` is divided by `divisor`, or by nothing if that is 0.
@@ -66,32 +71,54 @@ class Cuts {
     }
   }
 
-  void shareWithProducers(const Stage& reader) {
-    for (Expr read : reader.reads) {
-      const Stage& producer = *read->stage;
+  /// The axes of an outermost loop's state stay whole, so that its neighbours can still be recognised.
+  static bool mayCut(const Stage& stage, int axis) {
+    const Stage* state = stage.kind == Stage::Kind::Result ? stage.source->loop : stage.loop;
+    return !stage.isGiven() &&
+           (!state || state->depth > 0 || std::ranges::count(state->axes, stage.extent(axis)) == 0);
+  }
+
+  /// Each of `steps` is an axis of `reader` and how far it moves in `producer`.
+  void share(const Stage& reader, const Stage& producer, std::span<const std::pair<int, int64_t>> steps) {
+    int64_t stride = producer.size();
+    for (int own = 0; own < int(producer.axes.size()); ++own) {
+      const int64_t end = std::exchange(stride, stride / producer.axes[own]);
       int64_t covered = 1;
-      for (const Term& term : read->index.terms())
-        covered = saturatingMul(covered, axisOf(term) ? axisOf(term)->extent : 0);
-      if (producer.isGiven() || covered != producer.size()) continue;
-      int64_t stride = producer.size();
-      for (int own = 0; own < int(producer.axes.size()); ++own) {
-        stride /= producer.axes[own];
-        for (const Term& term : read->index.terms()) {
-          const int axis = axisOf(term)->id;
-          for (const int64_t run : runsOf(reader, axis)) cut(producer, own, stride, term.factor * run);
-          for (const int64_t run : runsOf(producer, own)) cut(reader, axis, term.factor, stride * run);
-        }
+      for (const auto& [axis, step] : steps)
+        covered *= std::max<int64_t>(1, std::min(step * reader.extent(axis), end) / std::max(step, stride));
+      if (covered != producer.axes[own]) continue;
+      for (const auto& [axis, step] : steps) {
+        for (const int64_t run : runsOf(reader, axis)) cut(producer, own, stride, step * run);
+        for (const int64_t run : runsOf(producer, own)) cut(reader, axis, step, stride * run);
       }
     }
   }
 
+  void shareWithProducers(const Stage& reader) {
+    std::vector<std::pair<int, int64_t>> steps;
+    for (Expr read : reader.reads) {
+      steps.clear();
+      for (const Term& term : read->index.terms()) {
+        if (axisOf(term)) steps.emplace_back(axisOf(term)->id, term.factor);
+      }
+      if (!read->stage->isGiven()) share(reader, *read->stage, steps);
+    }
+    const Stage* twin = reader.kind == Stage::Kind::Update ? reader.loop : reader.source;
+    if (!twin) return;
+    steps.clear();
+    for (int64_t step = reader.size(); steps.size() < reader.axes.size();)
+      steps.emplace_back(steps.size(), step /= reader.axes[steps.size()]);
+    share(reader, *twin, steps);
+  }
+
+  bool changed_ = false;
   std::unordered_map<const Stage*, std::vector<std::pair<int, int64_t>>> cuts_;
 };
 
 }  // namespace
 
 Graph splitAxes(StagePool& pool, const Graph& graph) {
-  const Cuts cuts(pool, graph);
+  const Cuts cuts(graph);
   if (!cuts.any()) return graph;
   const auto split = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
     if (!cuts.cuts(old)) return std::nullopt;
@@ -109,8 +136,10 @@ Graph splitAxes(StagePool& pool, const Graph& graph) {
       }
       oldAxes.push_back(whole);
     }
-    draft.body = exprs.at(draft.body, oldAxes);
-    for (Expr& number : draft.key) number = exprs.at(number, oldAxes);
+    Rewriter intoPieces(exprs, {.variable = [&](const Variable& v) {
+                          return v.kind == Variable::Kind::Axis ? std::optional(oldAxes[v.id]) : std::nullopt;
+                        }});
+    draft.rewriteWith(intoPieces);
     Expr value = builder.add(std::move(draft), std::move(space));
     return value ? exprs.at(value, newAxes) : nullptr;
   };
