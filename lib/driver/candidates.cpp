@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <set>
 
-#include "schedule_text.h"
-
 namespace xir {
 namespace {
 
@@ -126,7 +124,7 @@ class Explorer {
     xirrt::Candidate candidate;
     for (const auto& [value, code] : outline.code) {
       if (seenCode_.emplace(value, code).second)
-        candidate.choices.push_back(tableOf(value, schedule.choiceFor(value)));
+        candidate.choices.push_back({value, linesOf(schedule.choiceFor(value))});
     }
     if (!candidate.choices.empty()) keep(std::move(candidate), std::move(compiled));
     return true;
@@ -138,7 +136,7 @@ class Explorer {
     const Outline outline(compiled, device_);
     if (outline.bytes > 2 * plain_.bytes + kSpareBytes || !seenPrograms_.insert(programOf(outline)).second)
       return;
-    keep({.choices = {tableOf(value, schedule.choiceFor(value))}, .regroups = true}, std::move(compiled));
+    keep({.choices = {{value, linesOf(schedule.choiceFor(value))}}, .regroups = true}, std::move(compiled));
   }
 
   void keep(xirrt::Candidate candidate, CompiledTarget compiled) {
@@ -162,7 +160,7 @@ void addCandidates(xirrt::Bundle& bundle, const Device& device, const Schedule& 
                    const std::function<CompiledTarget(const Schedule&)>& compile) {
   if (!bundle.manifest.tuning) {
     xirrt::Tuning& tuning = bundle.manifest.tuning.emplace(xirrt::Tuning{preambleOf(schedule)});
-    for (const auto& [value, choice] : schedule.kernels) tuning.given.push_back(tableOf(value, choice));
+    for (const auto& [value, choice] : schedule.kernels) tuning.given.push_back({value, linesOf(choice)});
   }
   Explorer(bundle, device, schedule, compile).run();
 }

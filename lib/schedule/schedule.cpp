@@ -29,25 +29,34 @@ struct BadValue {
   std::string wanted;
 };
 
-using Setter = std::function<void(const toml::node&)>;
-using Keys = std::map<std::string, Setter>;
+/// A key, bound to the field that holds its value. One table of these serves reading and writing.
+struct Key {
+  std::function<void(const toml::node&)> set;
+  std::string spelling;  ///< Of the value that the field had when it was bound.
+};
+using Keys = std::map<std::string, Key>;
 
 template <class T>
-Setter oneOf(T& field, std::vector<std::pair<std::string, T>> options) {
-  return [&field, options](const toml::node& node) {
-    std::vector<std::string> names;
+Key oneOf(T& field, const std::vector<std::pair<std::string, T>>& options) {
+  std::vector<std::string> spellings;
+  std::string spelling;
+  for (const auto& [name, value] : options) {
+    spellings.push_back('"' + name + '"');
+    if (value == field) spelling = spellings.back();
+  }
+  const auto set = [=, &field](const toml::node& node) {
     for (const auto& [name, value] : options) {
-      names.push_back('"' + name + '"');
       if (node.value_exact<std::string>() != name) continue;
       field = value;
       return;
     }
-    throw BadValue{fmt::format("{}", fmt::join(names, " or "))};
+    throw BadValue{fmt::format("{}", fmt::join(spellings, " or "))};
   };
+  return {set, spelling};
 }
 
-Setter whole(int64_t& field, int64_t least, int64_t most, bool powerOfTwo = false) {
-  return [=, &field](const toml::node& node) {
+Key whole(int64_t& field, int64_t least, int64_t most, bool powerOfTwo = false) {
+  const auto set = [=, &field](const toml::node& node) {
     const int64_t value = node.value_exact<int64_t>().value_or(-1);
     if (value < least || value > most || (powerOfTwo && std::popcount(uint64_t(value)) > 1)) {
       throw BadValue{
@@ -55,27 +64,30 @@ Setter whole(int64_t& field, int64_t least, int64_t most, bool powerOfTwo = fals
     }
     field = value;
   };
+  return {set, fmt::to_string(field)};
 }
 
-Setter rate(double& field) {
-  return [&field](const toml::node& node) {
+Key rate(double& field) {
+  const auto set = [&field](const toml::node& node) {
     field = node.value<double>().value_or(0);
     if (!(field > 0 && field < 1e12)) throw BadValue{"a positive number"};
   };
+  return {set, fmt::to_string(field)};
 }
 
-Setter flag(bool& field) {
-  return [&field](const toml::node& node) {
+Key flag(bool& field) {
+  const auto set = [&field](const toml::node& node) {
     if (!node.is_boolean()) throw BadValue{"true or false"};
     field = node.value_or(false);
   };
+  return {set, fmt::to_string(field)};
 }
 
 constexpr int64_t kMostLanes = 1 << 16;
 
 Keys keysOf(Schedule& schedule) {
   static bool anyOrder = true;
-  const Setter note = [](const toml::node&) {};
+  const Key note{[](const toml::node&) {}};
   return {{"device", note},
           {"tested", note},
           {"float", oneOf(schedule.floatsToF32, {{"f32", true}, {"f64", false}})},
@@ -86,7 +98,7 @@ Keys keysOf(Schedule& schedule) {
 }
 
 /// How a target spells its kernels is fixed, since the runtime picks targets by name.
-Keys keysOf(Device& device, bool builtIn) {
+Keys keysOf(Device& device, bool builtIn = false) {
   Keys keys = {{"units", whole(device.units, 1, 1 << 16)},
                {"lanes_per_unit", whole(device.lanesPerUnit, 1, kMostLanes)},
                {"work_group", whole(device.workGroup, 1, 1024, true)},
@@ -121,6 +133,17 @@ Keys keysOf(KernelChoice& choice) {
           {"steps", whole(choice.steps, 0, 32)}};
 }
 
+/// A line for each key on which `given` differs from `usual`.
+template <class T>
+std::vector<std::string> differences(T given, T usual) {
+  const Keys defaults = keysOf(usual);
+  std::vector<std::string> lines;
+  for (const auto& [name, key] : keysOf(given)) {
+    if (key.spelling != defaults.at(name).spelling) lines.push_back(name + " = " + key.spelling);
+  }
+  return lines;
+}
+
 class Reader {
  public:
   Reader(std::string_view text, std::string fileName) : text_(text), fileName_(std::move(fileName)) {
@@ -139,17 +162,17 @@ class Reader {
 
   void read(Schedule& schedule) const {
     Keys keys = keysOf(schedule);
-    keys["target"] = [&](const toml::node& node) {
+    keys["target"].set = [&](const toml::node& node) {
       forEachSection(node, [&](const toml::key& name, const toml::table& table) {
         std::vector<std::string> names;
         for (Device& device : schedule.devices) {
-          if (device.name == name.str()) return read(table, keysOf(device, false));
+          if (device.name == name.str()) return read(table, keysOf(device));
           names.push_back(device.name);
         }
         failUnknown("target", name, names);
       });
     };
-    keys["kernel"] = [&](const toml::node& node) {
+    keys["kernel"].set = [&](const toml::node& node) {
       forEachSection(node, [&](const toml::key& name, const toml::table& table) {
         read(table, keysOf(schedule.kernels[std::string(name.str())]));
       });
@@ -171,14 +194,14 @@ class Reader {
 
   void read(const toml::table& table, const Keys& keys) const {
     for (const auto& [key, node] : table) {
-      const auto setter = keys.find(std::string(key.str()));
-      if (setter == keys.end()) {
+      const auto found = keys.find(std::string(key.str()));
+      if (found == keys.end()) {
         std::vector<std::string> names;
         for (const auto& known : keys) names.push_back(known.first);
         failUnknown("key", key, names);
       }
       try {
-        setter->second(node);
+        found->second.set(node);
       } catch (const BadValue& bad) {
         fail(node.source(), fmt::format("`{}` must be {}", key.str(), bad.wanted));
       }
@@ -232,7 +255,7 @@ KernelChoice Schedule::choiceFor(const std::string& value) const {
 }
 
 void Schedule::set(const std::string& key, const std::string& value) {
-  const Setter setter = keysOf(*this).at(key);
+  const auto setter = keysOf(*this).at(key).set;
   int64_t number = 0;
   try {
     const auto [end, fault] = std::from_chars(value.data(), value.data() + value.size(), number);
@@ -260,5 +283,18 @@ Schedule loadSchedule(const std::string& fileOrName) {
   throw xirrt::Error(fmt::format("there is no schedule file or preset `{}`; the presets are {}", fileOrName,
                                  fmt::join(presets, ", ")));
 }
+
+std::string preambleOf(const Schedule& schedule) {
+  const Schedule usual;
+  std::string text;
+  for (const std::string& line : differences(schedule, usual)) text += line + '\n';
+  for (const Device& device : schedule.devices) {
+    if (const auto lines = differences(device, *usual.deviceNamed(device.name)); !lines.empty())
+      text += fmt::format("\n[target.{}]\n{}\n", device.name, fmt::join(lines, "\n"));
+  }
+  return text;
+}
+
+std::vector<std::string> linesOf(const KernelChoice& choice) { return differences(choice, {}); }
 
 }  // namespace xir

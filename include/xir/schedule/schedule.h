@@ -69,4 +69,10 @@ struct Schedule {
 Schedule loadSchedule(const std::string& fileOrName);
 Schedule parseSchedule(std::string_view text, const std::string& fileName);
 
+/// TOML that reads back as `schedule` without its `[kernel]` tables. Keys that have their defaults are left
+/// out.
+std::string preambleOf(const Schedule& schedule);
+/// The lines of a `[kernel]` table, likewise.
+std::vector<std::string> linesOf(const KernelChoice& choice);
+
 }  // namespace xir

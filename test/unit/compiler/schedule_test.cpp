@@ -44,6 +44,18 @@ TEST_CASE("a key from the command line is checked as one from a file is") {
   }
 }
 
+TEST_CASE("a schedule is written as the keys that differ from their defaults") {
+  const std::string text =
+      "float = \"f32\"\ntile = 8\n"
+      "\n[target.gpu]\nlanes = 64\nlaunch_microseconds = 0.25\nmatrix = \"emulated\"\n"
+      "\n[target.nvidia-sm90]\nmatrix = \"warp\"\n";
+  const Schedule schedule =
+      parseSchedule("device = 'a note'\n" + text + "[kernel.y]\nsplit = 3\nteam = 0", "s");
+  CHECK(preambleOf(schedule) == text);
+  CHECK(linesOf(schedule.choiceFor("y")) == std::vector<std::string>{"split = 3"});
+  CHECK(preambleOf(Schedule()).empty());
+}
+
 TEST_CASE("no target may be given a matrix unit that its code cannot spell") {
   const auto withUnit = [](const std::string& target, const std::string& unit) {
     return parseSchedule("[target." + target + "]\nmatrix = '" + unit + "'", "s").deviceNamed(target)->matrix;
