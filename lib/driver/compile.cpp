@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "binaries.h"
 #include "candidates.h"
@@ -60,8 +61,8 @@ class Passes {
 
 Program frozen(Program program, const CompileOptions& options) {
   // From the last, so that the numbers of the others hold.
-  for (auto input = options.frozen.rbegin(); input != options.frozen.rend(); ++input) {
-    program = freeze(std::move(program), input->first, input->second);
+  for (const auto& [input, value] : std::views::reverse(options.frozen)) {
+    program = freeze(std::move(program), input, value);
   }
   return Passes(options).after("ranges", findRanges(std::move(program)));
 }

@@ -1,5 +1,6 @@
 // Lowers checks and regions. An `each` adds an axis to the stages of its body; a `repeat` brackets them.
 #include <algorithm>
+#include <ranges>
 
 #include "lowering.h"
 #include "xir/ir/ops.h"
@@ -48,14 +49,14 @@ void Lowering::addCheck(const Operation& op, Expr fails, std::span<const Index> 
 
 Expr Lowering::reached(Uses uses, bool mayRunAnyway) {
   Expr condition = predicate_;
-  for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-    if (!frame->count) continue;
+  for (const auto& frame : std::views::reverse(frames_)) {
+    if (!frame.count) continue;
     // What is the same in every trip happens in the first, and a loop that all items share makes no spare
     // trips.
-    const bool inside = innermostLoop(uses | condition->uses) >= frame->depth;
-    const bool byTrip = inside && axesOf(frame->count->uses).any();
+    const bool inside = innermostLoop(uses | condition->uses) >= frame.depth;
+    const bool byTrip = inside && axesOf(frame.count->uses).any();
     if (inside && !byTrip && mayRunAnyway) continue;
-    Expr runs = exprs_.apply(Lt, exprs_.position(Scalar::I64, byTrip ? frame->item : 0), frame->count);
+    Expr runs = exprs_.apply(Lt, exprs_.position(Scalar::I64, byTrip ? frame.item : 0), frame.count);
     condition = exprs_.apply(And, condition, runs);
   }
   return condition;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <span>
 
 namespace xir::property {
@@ -119,9 +120,9 @@ ValueId Scope::source(const Type& type) {
 
 /// Prefers recent values, which makes long chains.
 ValueId Scope::pick(const Filter& filter) {
-  for (auto id = pool_.rbegin(); id != pool_.rend(); ++id)
-    if (const Type type = typeOf(*id); filter(type) && type.count() <= 2 * budget_ && random_.percent(65))
-      return *id;
+  for (const ValueId id : std::views::reverse(pool_))
+    if (const Type type = typeOf(id); filter(type) && type.count() <= 2 * budget_ && random_.percent(65))
+      return id;
   while (true) {
     const Scalar scalar = random_.percent(8) ? Scalar::Bool : numberScalar();
     const Type type{scalar, shape(random_.among({0, 1, 1, 2, 2, 2, 3, 4}), budget_)};
@@ -151,9 +152,9 @@ ValueId Scope::pickFloats() {
 
 /// A value of just this type: an old one, an old one made to fit, or a new one.
 ValueId Scope::operand(const Type& type) {
-  for (auto id = pool_.rbegin(); id != pool_.rend(); ++id)
-    if (const Type old = typeOf(*id); old.shape == type.shape && random_.percent(old == type ? 45 : 20))
-      return convert(*id, type.scalar);
+  for (const ValueId id : std::views::reverse(pool_))
+    if (const Type old = typeOf(id); old.shape == type.shape && random_.percent(old == type ? 45 : 20))
+      return convert(id, type.scalar);
   return !pool_.empty() && random_.percent(25) ? adapt(random_.among(pool_), type) : source(type);
 }
 
