@@ -21,24 +21,32 @@ _CORES = len(os.sched_getaffinity(0))
 _MOST_PROCESSES = 8  # A driver starts them one after another.
 _RUNNER = "xir-batch"
 _ON_THE_UNIT = "Products run on the matrix unit."
+_PACKED = "it lays out a factor once"
+
+
+def _fault_in(plan: str, form: Form) -> str:
+    """How the plan misses the path that the form is meant to test, if it does."""
+    main = [kernel for kernel in plan.split(" computes ")[1:] if _PACKED not in kernel]
+    if len(main) != (2 if form.split > 1 else 1) or _ON_THE_UNIT not in main[0]:
+        return "is not one kernel on the matrix unit"
+    return "" if plan.count(_PACKED) == form.packs else f"should have {form.packs} of its factors packed"
 
 
 def _compile_one(form: Form, target: str, options: argparse.Namespace) -> bool:
-    """False if a product misses the matrix unit, since the run would then prove nothing."""
+    """False if the plan has a fault, since the run would then prove nothing."""
     real = "gpu" if target == "emulated" else target
-    # One slow unit makes the matrix unit worth its cost at sizes that NumPy can follow.
-    settings = [f"[target.{real}]", "units = 1", "gigaops_per_second = 300"]
+    # One slow unit makes the matrix unit and packing worth their cost at sizes that NumPy can follow.
+    settings = [f"[target.{real}]", "units = 1", "gigaops_per_second = 30"]
     if target == "emulated":
         settings += ['matrix = "emulated"', "local_bytes = 204800"]
     schedule, bundle = (options.folder / f"{form.name}.{target}.{kind}" for kind in ("toml", "bundle"))
     schedule.write_text("\n".join([*settings, '[kernel."*"]', f"split = {form.split}", ""]))
     command = [options.tools / "xirc", "-", "-o", bundle, f"--target={real}", f"--schedule={schedule}"]
     plan = call([*command, "--print-after=plan"], input=form.text()).stderr
-    kernels = 2 if form.split > 1 else 1
-    if target == "gpu" or (_ON_THE_UNIT in plan and plan.count(" computes ") == kernels):
-        return True
-    print(f"{form.name} is not one kernel on the matrix unit:\n{plan}")
-    return False
+    if target != "gpu" and (fault := _fault_in(plan, form)):
+        print(f"{form.name} for {target} {fault}:\n{plan}")
+        return False
+    return True
 
 
 def _compile(options: argparse.Namespace) -> bool:
@@ -58,8 +66,8 @@ def _run_on_device(cases: Sequence[Case], options: argparse.Namespace, scratch: 
     folder, bundles = options.folder.resolve(), dict[Path, str]()
     for case in cases:
         inputs = [scratch / f"{case}.{i}.npy" for i in range(len(case.form.shapes))]
-        for path, array in zip(inputs, case.operands(), strict=True):
-            np.save(path, array.T if case.form.turned else array)
+        for i, array in enumerate(case.operands()):
+            np.save(inputs[i], array.T if i in case.form.turned else array)
         for target in options.targets:
             bundle = folder / f"{case.form.name}.{target}.bundle"
             paths = [bundle, scratch / f"{case}.{target}.npy", *inputs]
@@ -71,13 +79,13 @@ def _run_on_device(cases: Sequence[Case], options: argparse.Namespace, scratch: 
 
 
 def _report(verdicts: dict[tuple[str, str], dict[str, Verdict]]) -> bool:
-    print(f"{'form':<16}{'target':<13}{'passed':>8}  most of the bound used")
+    print(f"{'form':<18}{'target':<13}{'passed':>8}  most of the bound used")
     faults = []
     for (form, target), by_draw in verdicts.items():
         worst = max(by_draw, key=lambda draw: by_draw[draw].share)
         used = f"{by_draw[worst].share:.2f} on {worst}" if by_draw[worst].share else ""
         passed = f"{sum(not verdict.fault for verdict in by_draw.values())}/{len(by_draw)}"
-        print(f"{form:<16}{target:<13}{passed:>8}  {used}")
+        print(f"{form:<18}{target:<13}{passed:>8}  {used}")
         faults += [f"FAILED {form}_{draw} on {target}: {v.fault}" for draw, v in by_draw.items() if v.fault]
     print("\n".join(faults) or "every case is within the bound")
     return not faults

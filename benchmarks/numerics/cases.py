@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,14 +27,16 @@ class Form:
     draws: Mapping[str, data.Draw]
     split: int = 1
     """The parts into which the product's terms are cut."""
-    turned: bool = False
-    """Whether the inputs are stored transposed."""
+    turned: tuple[int, ...] = ()
+    """The positions of the inputs that are stored transposed."""
+    packs: int = 0
+    """The right factors that are laid out beforehand."""
 
     def text(self) -> str:
         program, inputs = Program(), []
         for i, shape in enumerate(self.shapes):
-            value = program.input(f"in{i + 1}", self.scalar, *(shape[::-1] if self.turned else shape))
-            inputs.append(value.transpose() if self.turned else value)
+            value = program.input(f"in{i + 1}", self.scalar, *(shape[::-1] if i in self.turned else shape))
+            inputs.append(value.transpose() if i in self.turned else value)
         return program.text(self.build(*inputs))
 
 
@@ -67,20 +69,21 @@ def _batched(a: Value, b: Value) -> Value:
 
 
 def _products(scalar: str) -> list[Form]:
-    def form(name: str, m: int, k: int, n: int, split: int = 1, turned: bool = False) -> Form:
+    def form(name: str, m: int, k: int, n: int) -> Form:
         shapes = (m, k), (k, n)
-        return Form(
-            f"{name}_{scalar}", scalar, shapes, Value.__matmul__, _expect_product, data.PRODUCT, split, turned
-        )
+        return Form(f"{name}_{scalar}", scalar, shapes, Value.__matmul__, _expect_product, data.PRODUCT)
 
-    batches = (3, 64, 96), (3, 96, 64)
+    batches = (3, 128, 96), (3, 96, 64)
     return [
         form("plain", 128, 192, 128),
-        form("short", 128, 17, 128),
+        form("short", 128, 29, 128),
         form("long", 128, 4096, 48),
-        form("transposed", 128, 192, 64, turned=True),
+        replace(form("transposed", 128, 192, 64), turned=(0, 1)),
+        replace(form("turned_left", 256, 192, 64), turned=(0,)),
         form("ragged", 131, 77, 45),
-        form("split", 64, 2039, 48, split=8),
+        replace(form("split", 128, 2039, 48), split=8),
+        # A packed factor needs a ring of tiles, and in f64 only a narrow one fits on nvidia-sm80.
+        replace(form("packed", 1031, 109, 45 if scalar == "f32" else 13), packs=1),
         Form(f"batched_{scalar}", scalar, batches, _batched, _expect_product, data.PRODUCT),
     ]
 
@@ -132,10 +135,12 @@ def _expect_attention(q: Array, k: Array, v: Array, mask: Array | float = 0) -> 
 
 def _chains() -> list[Form]:
     even, ragged = ((128, 64), (512, 64), (512, 64)), ((67, 24), (229, 24), (229, 40))
+    tall = (1031, 32), (229, 32), (229, 40)
     return [
         Form("mlp", "f32", ((200, 96), (96, 128), (128, 32)), _mlp, _expect_mlp, data.MLP),
         Form("argmax", "f32", ((200, 32), (301, 32)), _argmax, _expect_argmax, data.ARGMAX),
         Form("attention", "f32", even, _attention, _expect_attention, data.ATTENTION),
+        Form("packed_attention", "f32", tall, _attention, _expect_attention, data.ATTENTION, packs=2),
         Form("masked", "f32", (*ragged, (67, 229)), _attention, _expect_attention, data.MASKED_ATTENTION),
     ]
 
