@@ -79,9 +79,15 @@ for (int t = 0; t < {0}; ++t) {{
 std::string plainly(Helpers& helpers, const TileProduct& product, const ProductText& text) {
   const Scalar type = product.sums->type;
   const bool shuffles = helpers.device().ptx;
-  // An emulated unit drops the bits that tf32 lacks, as the real one does.
+  // Like the real one, an emulated unit drops the bits that tf32 lacks, and rounds each eight terms toward
+  // zero.
+  const bool truncates = !product.plain && type == Scalar::F32;
+  const std::string each = fmt::format("    for (int i = 0; i < {}; ++i) ", product.columns / 2);
+  const std::string widen =
+      fmt::format("    double wide[{}];\n{}wide[i] = {}[i];\n", product.columns / 2, each, text.sums);
+  const std::string narrow = fmt::format("{}{}[i] = convert_float_rtz(wide[i]);\n", each, text.sums);
   const auto seen = [&](const std::string& item) {
-    return product.plain || type != Scalar::F32 ? item : fmt::format("as_float(as_int({}) & -0x2000)", item);
+    return truncates ? fmt::format("as_float(as_int({}) & -0x2000)", item) : item;
   };
   const auto left = [&](int half) {
     return seen(shuffles ? fmt::format("{}(left[term * 4 + k / 4 * 2 + {}], k % 4)",
@@ -102,21 +108,23 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
   const int offsets[] = {{{offsets}}};
 {clear}  #pragma unroll 1
   for (int term = 0; term < {terms}; ++term) {{
-{exchange}    #pragma unroll 1
+{exchange}{widen}    #pragma unroll 1
     for (int k = 0; k < 8; ++k) {{
-      const {type} upper = {upper}, lower = {lower};
+      const {sum} upper = {upper}, lower = {lower};
       local const {type}* right = {right} + {offset} + offsets[term] + {place} + get_local_id(0) % 4 * 2 * {run};
       #pragma unroll
       for (int i = 0; i < {count}; ++i) {{
-        const {type} item = {item};
+        const {sum} item = {item};
         {sums}[i / 2 * 4 + i % 2] = fma(upper, item, {sums}[i / 2 * 4 + i % 2]);
         {sums}[i / 2 * 4 + i % 2 + 2] = fma(lower, item, {sums}[i / 2 * 4 + i % 2 + 2]);
       }}
     }}
-  }}
+{narrow}  }}
 }}
 )",
-      fmt::arg("type", typeName(type)), fmt::arg("left", fmt::to_string(fmt::join(text.left, ", "))),
+      fmt::arg("sum", typeName(truncates ? Scalar::F64 : type)), fmt::arg("widen", truncates ? widen : ""),
+      fmt::arg("narrow", truncates ? narrow : ""), fmt::arg("type", typeName(type)),
+      fmt::arg("left", fmt::to_string(fmt::join(text.left, ", "))),
       fmt::arg("offsets", fmt::to_string(fmt::join(product.offsets, ", "))),
       fmt::arg("clear", product.accumulates ? "" : clear), fmt::arg("terms", product.offsets.size()),
       fmt::arg("exchange", shuffles ? "" : exchange), fmt::arg("upper", left(0)), fmt::arg("lower", left(1)),
@@ -125,7 +133,7 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
                                             : "k % 4 * 2 + k / 4"),
       fmt::arg("count", product.columns / 4),
       fmt::arg("item", seen(fmt::format("right[(i / 2 * 8 + i % 2) * {}]", termsInRun(type)))),
-      fmt::arg("sums", text.sums));
+      fmt::arg("sums", truncates ? "wide" : text.sums));
 }
 
 }  // namespace

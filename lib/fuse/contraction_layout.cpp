@@ -13,6 +13,10 @@ constexpr int64_t kSharedRegisters = 128, kAddressRegisters = 24;
 /// The unit rounds toward zero, so the sums of so few terms are added up outside it.
 constexpr int64_t kLongestChunk = 32;
 
+/// A product of no more terms than this spends as long on its results, so its tiles are small enough to share
+/// a unit.
+constexpr int64_t kShortProduct = 256;
+
 void assignContraction(Layout& layout, const Anatomy& anatomy, Uses rows, Uses columns) {
   const Member& member = *anatomy.soleContraction();
   layout.assign(anatomy.group(), member.asRows(columns), member.asRows(rows));
@@ -153,9 +157,10 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
   (std::ranges::any_of(first.stage->reads, alongRows) ? rows.vector : rows.unroll) = 2;
   if (anatomy.soleContraction()) {
     // A narrower tile pays for its left factor more often, but may leave the last wave of tiles fuller.
-    const int64_t widest = choice.columns                   ? std::max<int64_t>(16, choice.columns)
-                           : localBudget(device) < 64 << 10 ? kWidestProduct / 2
-                                                            : kWidestProduct;
+    const int64_t widest = choice.columns ? std::max<int64_t>(16, choice.columns)
+                           : localBudget(device) < 64 << 10 || product.depth <= kShortProduct
+                               ? kWidestProduct / 2
+                               : kWidestProduct;
     const auto time = [&](int64_t width) {
       layout.fast = matrixSpread(product.width, width, layout.vector);
       return ceilDiv(layout.tiles(), device.units) *
@@ -166,7 +171,8 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
       best = time(width) < time(best) ? width : best;
     layout.fast = matrixSpread(product.width, best, layout.vector);
     // Eight neighbours for each lane let the right factor be staged four columns at a time.
-    if (layout.fast.unroll % 2 == 0 && first.stage->type == Scalar::F32)
+    if (layout.fast.unroll % 2 == 0 && first.stage->type == Scalar::F32 &&
+        !isWorthPacking(anatomy, first, device) && product.depth > kShortProduct)
       layout.fast = {product.width, 8, 4, layout.fast.unroll / 2};
     layout.chooseBand(12);
   }
@@ -180,7 +186,8 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
           ? std::max<int64_t>(2, choice.resident)
           : 1;
   if (layout.resident > 1) return;
-  layout.staggered = warpGroups;
+  // With f64 there is no splitting, and so too little else to be worth the turns.
+  layout.staggered = warpGroups && first.stage->type == Scalar::F32;
   if (fitChunks(layout, anatomy, device, choice, 1, 2)) return;
   layout.staggered = false;
   if (!fitChunks(layout, anatomy, device, choice, 1, 2)) fitChunks(layout, anatomy, device, choice, 1, 0);

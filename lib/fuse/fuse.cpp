@@ -244,11 +244,12 @@ class Fuser {
       if (trial.gain > (best ? best->gain : 0)) {
         best = std::move(trial);
       } else if (!producers.empty() && slots[0] == producers[0] && slots.size() == 1) {
-        reason = !why.empty() ? why
-                              : fmt::format(
-                                    "joined to the kernel before it, they would share {} rows and take "
-                                    "{:.3g} times as long",
-                                    trial.cluster.group().rowCount(), together / apart);
+        reason = !why.empty()
+                     ? why
+                     : fmt::format(
+                           "joined to the kernel before it, they would have a row count of {} and take "
+                           "{:.3g} times as long",
+                           trial.cluster.group().rowCount(), together / apart);
       }
     };
     for (Slot* slot : candidates) attempt({slot});

@@ -93,8 +93,12 @@ class Chooser {
       // Each lane turns a square in its registers, so that loads and stores both fill whole sectors.
       layout_.assign(group_, axisBit(int(stores)), axisBit(int(loads)));
       layout_.fast.vector = layout_.slow.vector = layout_.vector;
+      // Rows that are not aligned allow no wide stores, so there the lanes themselves must be neighbours.
+      const bool aligned = layout_.fast.extent % layout_.vector == 0;
+      if (!aligned) layout_.fast.vector = 1;
       layout_.fast.lanes =
-          std::min(workGroup(), std::max<int64_t>(8, workGroup() / powerOfTwoAbove(layout_.slow.blocks())));
+          std::min(workGroup(),
+                   std::max<int64_t>(aligned ? 8 : 32, workGroup() / powerOfTwoAbove(layout_.slow.blocks())));
       layout_.slow.lanes = workGroup() / layout_.fast.lanes;
       return;
     }
@@ -123,6 +127,10 @@ class Chooser {
       if (!choice_.workGroup && profile_.sweeps > 1 && profile_.oneAxis && profile_.streamsRows &&
           resident <= device_.maxWorkGroup)
         lanes = std::max(lanes, resident);
+      // A few long rows need every lane that their units can hold, to keep enough loads in flight.
+      if (!choice_.workGroup && group_.rowCount() <= 2 * device_.units &&
+          profile_.widest >= 64 * device_.maxWorkGroup)
+        lanes = std::max(lanes, device_.maxWorkGroup);
       // Terms that are all in cache need no wide team, and each lane of one has to be added up.
       team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
                                                   : std::min(profile_.naturalTeam, 2 * device_.lanes));

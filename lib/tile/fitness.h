@@ -1,5 +1,6 @@
 // An f32 is split into two tf32 pieces, and a product into three. That is as accurate as a plain loop only
-// for operands of moderate size, so every operand is tested, and a tile that fails is done again plainly.
+// for operands of moderate size, so each tile tests its operands or its totals, and on failure is done again
+// plainly.
 #pragma once
 
 #include "row_tile.h"

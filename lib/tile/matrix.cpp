@@ -251,8 +251,10 @@ void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory
     if (!packed_ && next.least() < pipeline_.blocks) stageRight(next, right_.take(next));
     request(block);
   };
-  if (packed_) builder_.receive(block / buffers_, signalOf(block));
+  // The order of the two waits is free, and each kind of product has a faster one.
+  if (packed_ && splits_) builder_.receive(block / buffers_, signalOf(block));
   builder_.barrier();
+  if (packed_ && !splits_) builder_.receive(block / buffers_, signalOf(block));
   const auto turn = [&] {
     if (pipeline_.staggered) builder_.barrier();
     feed();
