@@ -34,8 +34,10 @@ void repeatRuns(xirrt::Session& session, int64_t times) {
 
 double benchmark(xirrt::Session& session) {
   constexpr int kBurst = 10;
-  // Half a second lets a GPU's clock settle. A slow program gets a few bursts, and a very slow one only one.
-  constexpr double kLeastSeconds = 0.5, kMostSeconds = 5;
+  // This is long enough for a GPU's clock to rise, and as long as the benchmarks' peers are given, which
+  // matters once a card nears its power limit. A slow program gets a few bursts, and a very slow one only
+  // one.
+  constexpr double kLeastSeconds = 0.15, kMostSeconds = 5;
   constexpr size_t kEnoughBursts = 5;
   std::vector<double> times;
   const Stopwatch whole;
