@@ -15,6 +15,9 @@ constexpr double kWorkPerGroup = 65536;
 /// The largest power of two, up to `most`, that divides `extent`.
 int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
 
+/// A term of more operations needs many registers of its own, and few rows already cover its loads.
+constexpr int64_t kHeavyTerm = 256;
+
 class Chooser {
  public:
   Chooser(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule)
@@ -131,6 +134,9 @@ class Chooser {
       if (!choice_.workGroup && group_.rowCount() <= 2 * device_.units &&
           profile_.widest >= 64 * device_.maxWorkGroup)
         lanes = std::max(lanes, device_.maxWorkGroup);
+      // Where rows abound, lanes with many registers fill a unit better in small work-groups.
+      if (!choice_.workGroup && profile_.operations > kHeavyTerm && group_.rowCount() >= 32 * device_.units)
+        lanes = std::max(device_.lanes, lanes / 2);
       // Terms that are all in cache need no wide team, and each lane of one has to be added up.
       team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
                                                   : std::min(profile_.naturalTeam, 2 * device_.lanes));
@@ -143,8 +149,7 @@ class Chooser {
     if (!layout_.rowsFirst) {
       const int64_t items = ceilDiv(profile_.widest, team);
       const bool resident = profile_.sweeps > 1 && items <= kResidentItems;
-      // A term of many operations needs registers of its own, and fewer rows already cover its loads.
-      const int64_t sharers = profile_.operations > 256 ? 2 : 4;
+      const int64_t sharers = profile_.operations > kHeavyTerm ? 2 : 4;
       rows.unroll = rowsPerLane(
           profile_.sharedAlong.any() && !resident ? sharers : std::max<int64_t>(1, 8 / items), team);
     }
