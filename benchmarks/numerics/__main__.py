@@ -24,12 +24,13 @@ _ON_THE_UNIT = "Products run on the matrix unit."
 _PACKED = "it lays out a factor once"
 
 
-def _fault_in(plan: str, form: Form) -> str:
+def _fault_in(plan: str, form: Form, target: str) -> str:
     """How the plan misses the path that the form is meant to test, if it does."""
     main = [kernel for kernel in plan.split(" computes ")[1:] if _PACKED not in kernel]
     if len(main) != (2 if form.split > 1 else 1) or _ON_THE_UNIT not in main[0]:
         return "is not one kernel on the matrix unit"
-    return "" if plan.count(_PACKED) == form.packs else f"should have {form.packs} of its factors packed"
+    packs = 0 if target == "nvidia-sm80" else form.packs  # Packed tiles are fetched by bulk copies.
+    return "" if plan.count(_PACKED) == packs else f"should have {packs} of its factors packed"
 
 
 def _compile_one(form: Form, target: str, options: argparse.Namespace) -> bool:
@@ -43,7 +44,7 @@ def _compile_one(form: Form, target: str, options: argparse.Namespace) -> bool:
     schedule.write_text("\n".join([*settings, '[kernel."*"]', f"split = {form.split}", ""]))
     command = [options.tools / "xirc", "-", "-o", bundle, f"--target={real}", f"--schedule={schedule}"]
     plan = call([*command, "--print-after=plan"], input=form.text()).stderr
-    if target != "gpu" and (fault := _fault_in(plan, form)):
+    if target != "gpu" and (fault := _fault_in(plan, form, target)):
         print(f"{form.name} for {target} {fault}:\n{plan}")
         return False
     return True

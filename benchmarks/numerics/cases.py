@@ -82,7 +82,6 @@ def _products(scalar: str) -> list[Form]:
         replace(form("turned_left", 256, 192, 64), turned=(0,)),
         form("ragged", 131, 77, 45),
         replace(form("split", 128, 2039, 48), split=8),
-        # A packed factor needs a ring of tiles, and in f64 only a narrow one fits on nvidia-sm80.
         replace(form("packed", 1031, 109, 45 if scalar == "f32" else 13), packs=1),
         Form(f"batched_{scalar}", scalar, batches, _batched, _expect_product, data.PRODUCT),
     ]
