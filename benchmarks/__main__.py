@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import ours, peers, records, report, scale, suite
+from . import chart, ours, peers, records, report, scale, suite
 from .arguments import some_of
 from .lab import open_lab
 from .records import Record
@@ -65,6 +65,11 @@ def _emit(options: argparse.Namespace) -> bool:
     return True
 
 
+def _chart(options: argparse.Namespace) -> bool:
+    sys.stdout.write(chart.draw(json.loads(options.rows.read_text())))
+    return True
+
+
 def _scale(options: argparse.Namespace) -> bool:
     scale.run(options.tools, options.only)
     return True
@@ -108,6 +113,7 @@ def _parser() -> argparse.ArgumentParser:
         "file", type=Path
     )
     command("emit", [_emit], help="print a program, such as h100/softmax").add_argument("name")
+    command("chart", [_chart], help="print the rows of --json as SVG").add_argument("rows", type=Path)
     command("scale", [_scale], tools, help="time xirc on very large programs").add_argument(
         "--only", type=some_of(list(scale.PROGRAMS)), default=list(scale.PROGRAMS)
     )
