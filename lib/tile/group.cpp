@@ -179,12 +179,15 @@ std::string describe(const Anatomy& anatomy, const Layout& layout, const Device&
   if (anatomy.strategy() == Strategy::Staged)
     text += fmt::format(" Operands pass through local memory, {} terms at a time.", layout.chunk);
   if (anatomy.strategy() == Strategy::Matrix) text += " Products run on the matrix unit.";
+  std::vector<std::string_view> local;
   for (const Member& member : group.members) {
-    if (anatomy.factsOf(member).storage == Storage::Local)
-      text += fmt::format(" %{} stays in local memory.", member.stage->origin.name);
+    if (anatomy.factsOf(member).storage == Storage::Local) local.push_back(member.stage->origin.name);
     if (member.stage->kind == Stage::Kind::Result)
       text += fmt::format(" The loop of %{} runs inside.", member.stage->origin.name);
   }
+  if (local.size() == 1) text += fmt::format(" %{} stays in local memory.", local[0]);
+  if (local.size() > 1)
+    text += fmt::format(" %{} and {} more stay in local memory.", local[0], local.size() - 1);
   return text;
 }
 
