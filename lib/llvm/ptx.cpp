@@ -1,7 +1,4 @@
 // OpenCL C to PTX: link the built-ins, inline everything into the kernels, optimise, select instructions.
-#include <array>
-#include <mutex>
-#include <llvm/Support/CommandLine.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DiagnosticInfo.h>
@@ -14,10 +11,13 @@
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/IPO/AlwaysInliner.h>
+#include <array>
+#include <mutex>
 
 #include <array>
 
@@ -122,8 +122,8 @@ void inlineIntoKernels(llvm::Module& module) {
   passes.run(module);
 }
 
-/// LLVM moves arithmetic into the branch of a masked store, but cannot take the loads along. A register tile then
-/// holds all of its operands at once, and spills them.
+/// LLVM moves arithmetic into the branch of a masked store, but cannot take the loads along. A register tile
+/// then holds all of its operands at once, and spills them.
 void keepArithmeticInPlace() {
   static std::once_flag once;
   std::call_once(once, [] {
