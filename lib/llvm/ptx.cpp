@@ -19,8 +19,6 @@
 #include <array>
 #include <mutex>
 
-#include <array>
-
 #include "frontend.h"
 #include "xir/llvm/backend.h"
 #include "xirrt/error.h"
