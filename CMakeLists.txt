@@ -7,7 +7,7 @@ option(XIR_BUILD_TESTS "Build the tests" ON)
 include(cmake/Common.cmake)
 
 add_subdirectory(runtime)
-foreach(library ir interp interp/device simplify llvm schedule index scalar stage fuse kernel tile plan emit driver)
+foreach(library ir interp interp/device xetal simplify llvm schedule index scalar stage fuse kernel tile plan emit driver)
   add_subdirectory(lib/${library})
 endforeach()
 add_subdirectory(tools/xirc)

@@ -1,0 +1,1 @@
+xir_library(xetal SOURCES xetal.cpp PUBLIC xir_ir)
