@@ -59,7 +59,8 @@ void members(Site& s, auto f) {
 void members(Manifest& m, auto f) {
   f("format", m.format); f("source", m.source); f("inputs", m.inputs); f("outputs", m.outputs);
   f("program", m.program); f("frozen", m.frozen); f("sites", m.sites); f("targets", m.targets);
-  f("floats_narrowed", m.floatsNarrowed); f("integers_narrowed", m.integersNarrowed); f("tuning", m.tuning);
+  f("floats_narrowed", m.floatsNarrowed); f("integers_narrowed", m.integersNarrowed); f("order", m.order);
+  f("tuning", m.tuning);
 }
 // clang-format on
 
@@ -70,6 +71,7 @@ auto namesOf(Scalar /*tag*/) {
 auto namesOf(Buffer::Kind /*tag*/) { return std::array{"input", "constant", "scratch", "status", "alias"}; }
 auto namesOf(Argument::Kind /*tag*/) { return std::array{"buffer", "counter"}; }
 auto namesOf(Site::Kind /*tag*/) { return std::array{"region", "check"}; }
+auto namesOf(Order /*tag*/) { return kOrderNames; }
 
 template <class T, template <class...> class Template>
 constexpr bool kIs = false;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "xirrt/array.h"
+#include "xirrt/order.h"
 
 namespace xirrt {
 
@@ -174,6 +175,7 @@ struct Manifest {
   std::vector<Target> targets;
   /// Whether devices compute every f64 as f32, and every i64 as i32. The ports need not show it.
   bool floatsNarrowed = false, integersNarrowed = false;
+  Order order = Order::Any;
   std::optional<Tuning> tuning;
 };
 
