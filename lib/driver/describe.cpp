@@ -24,6 +24,7 @@ void describeProgram(xirrt::Bundle& bundle, Program program, const Schedule& sch
   xirrt::Manifest& manifest = bundle.manifest;
   manifest.floatsNarrowed = schedule.floatsToF32;
   manifest.integersNarrowed = schedule.integersToI32;
+  manifest.order = schedule.order;
   for (const ValueId id : program.inputs) manifest.inputs.push_back(portOf(program.values[id], schedule));
   for (const ValueId id : program.outputs) manifest.outputs.push_back(portOf(program.values[id], schedule));
   program.inputs.clear();

@@ -11,5 +11,5 @@ foreach(path ${schedules})
 endforeach()
 file(CONFIGURE OUTPUT built_in_schedules.inc CONTENT "@entries@" @ONLY)
 
-xir_library(schedule SOURCES schedule.cpp PRIVATE xir_ir tomlplusplus::tomlplusplus)
+xir_library(schedule SOURCES schedule.cpp PUBLIC xir_ir PRIVATE tomlplusplus::tomlplusplus)
 target_include_directories(xir_schedule PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

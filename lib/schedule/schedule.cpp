@@ -86,13 +86,15 @@ Key flag(bool& field) {
 constexpr int64_t kMostLanes = 1 << 16;
 
 Keys keysOf(Schedule& schedule) {
-  static bool anyOrder = true;
+  std::vector<std::pair<std::string, Order>> orders;
+  orders.reserve(xirrt::kOrderNames.size());
+  for (const std::string_view name : xirrt::kOrderNames) orders.emplace_back(name, Order(orders.size()));
   const Key note{[](const toml::node&) {}};
   return {{"device", note},
           {"tested", note},
           {"float", oneOf(schedule.floatsToF32, {{"f32", true}, {"f64", false}})},
           {"int", oneOf(schedule.integersToI32, {{"i32", true}, {"i64", false}})},
-          {"order", oneOf(anyOrder, {{"any", true}})},
+          {"order", oneOf(schedule.order, orders)},
           {"work_group", whole(schedule.workGroup, 1, kMostLanes, true)},
           {"tile", whole(schedule.tile, 0, kMostLanes, true)}};
 }

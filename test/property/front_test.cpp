@@ -92,7 +92,8 @@ TEST_CASE("simplifying keeps every bit and the first failure") {
     const std::span<const Array> inputs = c.inputs;
     const size_t frozen = c.program.values.size() % 2 ? inputs.size() : inputs.size() / 2;
     for (const Array& items : inputs.first(frozen)) program = freeze(std::move(program), 0, items);
-    for (const auto pass : {findRanges, fold, eliminateCommon, eliminateDead}) {
+    for (const auto pass :
+         {findRanges, +[](Program p) { return fold(std::move(p)); }, eliminateCommon, eliminateDead}) {
       program = pass(std::move(program));
       verify(program);
       requireIdentical(outcomeOf(parse(print(program), "case.xir"), inputs.subspan(frozen)), expected);

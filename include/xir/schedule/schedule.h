@@ -8,7 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "xirrt/order.h"
+
 namespace xir {
+
+using xirrt::Order;
 
 /// What a device multiplies matrix tiles with.
 enum class MatrixUnit : uint8_t {
@@ -50,6 +54,7 @@ struct KernelChoice {
 
 struct Schedule {
   bool floatsToF32 = false, integersToI32 = false;
+  Order order = Order::Any;
   int64_t workGroup = 0;
   int64_t tile = 0;  ///< Lanes along each side of a contraction's work-group.
   std::vector<Device> devices = builtInDevices();
