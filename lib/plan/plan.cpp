@@ -51,6 +51,8 @@ class Planner {
 
   Plan run() {
     target_.name = request_.device.name;
+    target_.openLoops = std::ranges::count(request_.graph.stages, kUnbounded, &Stage::trips) > 0;
+    target_.alignment = std::max<int64_t>(request_.device.accessBytes, 1);
     target_.steps = planSteps(request_.steps);
     for (const Stage* output : request_.graph.outputs) {
       if (!output) memory_.buffers().emplace_back();

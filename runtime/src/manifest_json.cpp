@@ -48,7 +48,7 @@ void members(Module& m, auto f) { f("source", m.source); f("spirv", m.spirv); f(
 void members(Target& t, auto f) {
   f("name", t.name); f("needs_fp64", t.needsFp64); f("modules", t.modules); f("kernels", t.kernels);
   f("buffers", t.buffers); f("steps", t.steps); f("outputs", t.outputs); f("plan", t.plan);
-  f("uses_matrix_unit", t.usesMatrixUnit);
+  f("uses_matrix_unit", t.usesMatrixUnit); f("open_loops", t.openLoops); f("alignment", t.alignment);
 }
 void members(Choice& c, auto f) { f("value", c.value); f("settings", c.settings); }
 void members(Candidate& c, auto f) { f("choices", c.choices); f("regroups", c.regroups); f("target", c.target); }

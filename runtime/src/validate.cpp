@@ -87,6 +87,8 @@ class TargetChecker {
     for (const Buffer& buffer : target_.buffers) checkBuffer(buffer);
     require(std::ranges::count(target_.buffers, Buffer::Kind::Status, &Buffer::kind) <= 1,
             "there are two status buffers");
+    checkInputs();
+    require(target_.alignment >= 1, "its alignment is {}", target_.alignment);
     checkSteps(target_.steps, 0);
     require(target_.outputs.size() == manifest_.outputs.size(), "it has {} outputs, not {}",
             target_.outputs.size(), manifest_.outputs.size());
@@ -104,6 +106,14 @@ class TargetChecker {
       require(buffer.bytes >= fileSize(bundle_, buffer.file), "{} bytes cannot hold '{}'", buffer.bytes,
               buffer.file);
     }
+  }
+
+  void checkInputs() const {
+    std::vector<int> buffers(manifest_.inputs.size());
+    for (const Buffer& buffer : target_.buffers)
+      if (buffer.kind == Buffer::Kind::Input) ++buffers[buffer.input];
+    for (size_t i = 0; i < buffers.size(); ++i)
+      require(buffers[i] == 1, "input %{} has {} buffers", manifest_.inputs[i].name, buffers[i]);
   }
 
   /// The bytes that buffer `index` is sure to have at this step.

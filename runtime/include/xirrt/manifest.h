@@ -123,6 +123,10 @@ struct Target {
   std::vector<int> outputs;  ///< The buffer that begins with each output; never an alias.
   std::string plan;          ///< The file that explains the target in words.
   bool usesMatrixUnit = false;
+  /// Whether the data decides how long some loop runs, on the host or in a kernel.
+  bool openLoops = false;
+  /// What kernels assume a buffer's address to be a multiple of, besides the size of its items.
+  int64_t alignment = 1;
 };
 
 /// One `[kernel.VALUE]` table of a schedule.
