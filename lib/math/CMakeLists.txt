@@ -1,0 +1,1 @@
+xir_library(math SOURCES function.cpp)
