@@ -72,7 +72,7 @@ Program simplify(Program program, const CompileOptions& options) {
   const Schedule& schedule = options.schedule;
   program = passes.after(
       "narrow", narrow(std::move(program), schedule.floatsToF32, schedule.integersToI32, options.sourceName));
-  program = passes.after("fold", fold(std::move(program)));
+  program = passes.after("fold", fold(std::move(program), schedule.order));
   program = passes.after("common", eliminateCommon(std::move(program)));
   return passes.after("dead", eliminateDead(std::move(program)));
 }

@@ -1,6 +1,7 @@
 xir_library(interp
   SOURCES check.cpp doubt.cpp evaluate.cpp folds.cpp interpreter.cpp itemwise.cpp movement.cpp tracker.cpp
-  PUBLIC xir_ir)
+  PUBLIC xir_ir
+  PRIVATE xir_math)
 
 # GCC vectorises the inner loop of matmul only at this level.
 set_source_files_properties(folds.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -47,16 +47,18 @@ double rootMeanSquare(std::span<const double> items) {
   return largest * std::sqrt(squares / count);
 }
 
-/// One output against its reference. Errors are relative for floats, and absolute for the rest.
+/// One output against its reference. Errors are relative for floats, and absolute for the rest. With no
+/// tolerance, bits must be equal.
 class Comparison {
  public:
-  Comparison(const Array& got, const Tracked& expected, double tolerance, bool heldAsF32)
+  Comparison(const Array& got, const Tracked& expected, std::optional<double> tolerance, bool heldAsF32)
       : floats_(isFloat(got.type().scalar)),
         got_(interp::convert(got, floats_ ? Scalar::F64 : Scalar::I64)),
         expected_(interp::convert(expected.items, got_.type().scalar)),
-        tolerance_(floats_ ? tolerance : 0),
+        tolerance_(floats_ ? tolerance.value_or(0) : 0),
         rms_(floats_ ? rootMeanSquare(expected_.items<double>()) : 0),
-        heldAsF32_(heldAsF32) {
+        heldAsF32_(heldAsF32),
+        bitwise_(!tolerance) {
     for (int64_t i = 0, count = got.type().count(); i < count; ++i) judge(i, expected.doubtAt(i));
   }
 
@@ -65,10 +67,12 @@ class Comparison {
   std::string summary() const {
     const int64_t count = got_.type().count();
     std::string text = fmt::format("{} of {} items agree {}", count - wrong_ - flipped_, count,
-                                   floats_ ? fmt::format("within {}", tolerance_) : "exactly");
+                                   bitwise_  ? "bit for bit"
+                                   : floats_ ? fmt::format("within {}", tolerance_)
+                                             : "exactly");
     if (wrong_) text += fmt::format(", {} differ{}", wrong_, wrong_ == 1 ? "s" : "");
     if (flipped_) text += fmt::format(", {} set apart for a near tie", flipped_);
-    if (worstError_ == 0) return text;
+    if (worstError_ < 0) return text;
     text += fmt::format("; the worst is item {}: got {}, expected {}",
                         xirrt::formatPosition(got_.type().shape, worst_), xirrt::formatItem(got_, worst_),
                         xirrt::formatItem(expected_, worst_));
@@ -89,17 +93,23 @@ class Comparison {
     return std::isfinite(got) && std::isfinite(expected) ? std::abs(got - expected) : kInfinity;
   }
 
+  bool zerosDifferAt(int64_t i) const {
+    const double got = got_.items<double>()[i], expected = expected_.items<double>()[i];
+    return got == expected && std::signbit(got) != std::signbit(expected);
+  }
+
   void judge(int64_t i, const interp::Doubt& doubt) {
     const double distance = distanceAt(i);
-    if (distance == 0) return;
+    const bool signsDiffer = bitwise_ && floats_ && zerosDifferAt(i);
+    if (distance == 0 && !signsDiffer) return;
     const double scale = floats_ ? std::max(std::abs(expected_.items<double>()[i]), rms_) : 1;
-    const double error = distance == kInfinity ? kInfinity : distance / scale;
+    const double error = distance == kInfinity ? kInfinity : signsDiffer ? 0 : distance / scale;
     if (error > tolerance_ && doubt.tied &&
         (doubt.radius == kInfinity || distance <= doubt.radius + tolerance_ * scale)) {
       ++flipped_;
       return;
     }
-    wrong_ += error > tolerance_;
+    wrong_ += bitwise_ || error > tolerance_;
     if (error > worstError_) {
       worstError_ = error;
       worst_ = i;
@@ -109,9 +119,9 @@ class Comparison {
   bool floats_;
   Array got_, expected_;
   double tolerance_, rms_;
-  bool heldAsF32_;
+  bool heldAsF32_, bitwise_;
   int64_t wrong_ = 0, flipped_ = 0, worst_ = 0;
-  double worstError_ = 0;
+  double worstError_ = -1;
 };
 
 CheckReport compare(const Program& program, std::span<const Array> got, std::span<const Tracked> expected,
@@ -123,8 +133,9 @@ CheckReport compare(const Program& program, std::span<const Array> got, std::spa
     const Value& output = program.values[program.outputs[i]];
     const bool heldAsF32 = options.floatsNarrowed || output.type.scalar == Scalar::F32;
     const Scalar precision = heldAsF32 || inF32[program.outputs[i]] ? Scalar::F32 : Scalar::F64;
+    const double tolerance = options.tolerance.value_or(interp::toleranceOf(precision));
     const Comparison comparison(got[i], expected[i],
-                                options.tolerance.value_or(interp::toleranceOf(precision)), heldAsF32);
+                                isFixed(options.order) ? std::nullopt : std::optional(tolerance), heldAsF32);
     passed = passed && comparison.wrong() == 0;
     lines += fmt::format("  output {} (%{}): {}\n", i + 1, output.name, comparison.summary());
   }
@@ -137,24 +148,34 @@ bool haveTypesOf(std::span<const Array> arrays, const Program& program, std::spa
 }
 
 interp::Plain referenceFor(const CheckOptions& options) {
-  return {{.widenFloats = true, .narrowIntegers = options.integersNarrowed}};
+  const bool fixed = isFixed(options.order);
+  return {{.widenFloats = !fixed,
+           .narrowFloats = fixed && options.floatsNarrowed,
+           .narrowIntegers = options.integersNarrowed},
+          options.order};
+}
+
+/// The reference's outputs, with no allowance for rounding or near ties.
+std::vector<Tracked> runPlainly(const Program& program, std::span<const Array> inputs,
+                                const CheckOptions& options) {
+  std::vector<Tracked> expected;
+  for (Array& output : interp::Walker(referenceFor(options)).run(program, inputs))
+    expected.push_back({std::move(output)});
+  return expected;
 }
 
 interp::Walker<interp::Tracker> trackerFor(const CheckOptions& options) {
   return interp::Walker(interp::Tracker(referenceFor(options), options.floatsNarrowed));
 }
 
-/// The comparison with no allowance for near ties, unless the interpreter's run fails.
+/// The plain comparison, unless the interpreter's run fails.
 std::optional<CheckReport> checkPlainly(const Program& program, std::span<const Array> inputs,
                                         std::span<const Array> got, const CheckOptions& options) {
-  std::vector<Tracked> expected;
   try {
-    for (Array& output : interp::Walker(referenceFor(options)).run(program, inputs))
-      expected.push_back({std::move(output)});
+    return compare(program, got, runPlainly(program, inputs, options), options);
   } catch (const Error&) {
     return std::nullopt;
   }
-  return compare(program, got, expected, options);
 }
 
 }  // namespace
@@ -163,9 +184,10 @@ CheckReport check(const Program& program, std::span<const Array> inputs, std::sp
                   const CheckOptions& options) {
   if (!haveTypesOf(inputs, program, program.inputs) || !haveTypesOf(got, program, program.outputs))
     throw Error("the arrays to check do not have the program's types");
-  // Tracking doubts takes several times as long, and only a disagreement needs it.
-  if (auto report = checkPlainly(program, inputs, got, options); report && report->passed) return *report;
   try {
+    if (isFixed(options.order)) return compare(program, got, runPlainly(program, inputs, options), options);
+    // Tracking doubts takes several times as long, and only a disagreement needs it.
+    if (auto report = checkPlainly(program, inputs, got, options); report && report->passed) return *report;
     return compare(program, got, trackerFor(options).run(program, inputs), options);
   } catch (const Error& error) {
     return {false, fmt::format("check failed\n  the device gave outputs, but the interpreter fails: {}\n",
@@ -178,7 +200,8 @@ std::optional<Prediction> predict(const Program& program, std::span<const Array>
   auto walker = trackerFor(options);
   Prediction prediction;
   try {
-    for (const Tracked& output : walker.run(program, inputs)) {
+    for (const Tracked& output :
+         isFixed(options.order) ? runPlainly(program, inputs, options) : walker.run(program, inputs)) {
       const Scalar declared = program.values[program.outputs[prediction.outputs.size()]].type.scalar;
       prediction.outputs.push_back(interp::convert(output.items, declared));
       const auto radii =

@@ -45,7 +45,7 @@ Array reshape(const Value& value, const Array& source) {
 
 }  // namespace
 
-Array evaluate(const Program& program, const Value& value, Operands operands, Scalar scalar) {
+Array evaluate(const Program& program, const Value& value, Operands operands, Scalar scalar, Order order) {
   if (hasCheck(value)) runCheck(program, value, operands);
   switch (value.op) {
     case Op::Const: return reshape(value, convert(value.items, scalar));
@@ -60,15 +60,15 @@ Array evaluate(const Program& program, const Value& value, Operands operands, Sc
   if (value.op == Op::Iota)
     computeIota(value, result);
   else if (value.op == Op::Reduce)
-    computeReduce(value, *operands[0], result);
+    computeReduce(value, *operands[0], result, order);
   else if (value.op == Op::Matmul)
-    computeMatmul(*operands[0], *operands[1], result);
+    computeMatmul(*operands[0], *operands[1], result, order);
   else if (value.op == Op::Topk)
     computeTopk(value, *operands[0], result);
   else if (movesItems(value))
     computeMovement(value, operands, result);
   else
-    computeItemwise(value, operands, result);
+    computeItemwise(value, operands, result, order);
   return result;
 }
 

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "xir/ir/program.h"
+#include "xir/interp/interpreter.h"
 
 namespace xir::interp {
 
@@ -12,7 +12,8 @@ namespace xir::interp {
 using Operands = std::span<const Array* const>;
 
 /// Any operation but `input` and `region`, with no regard to predicates. The result's items are `scalar`.
-Array evaluate(const Program& program, const Value& value, Operands operands, Scalar scalar);
+Array evaluate(const Program& program, const Value& value, Operands operands, Scalar scalar,
+               Order order = Order::Any);
 
 [[noreturn]] void failCheck(const Program& program, const Value& value, int64_t offender = 0);
 
@@ -35,10 +36,10 @@ struct Lines {
 Lines linesOf(const Shape& shape, int axis);
 
 // The families of operations. Each fills a `result` that has at least one item.
-void computeItemwise(const Value& value, Operands operands, const Array& result);
+void computeItemwise(const Value& value, Operands operands, const Array& result, Order order);
 void computeMovement(const Value& value, Operands operands, const Array& result);
-void computeReduce(const Value& value, const Array& source, const Array& result);
-void computeMatmul(const Array& a, const Array& b, const Array& result);
+void computeReduce(const Value& value, const Array& source, const Array& result, Order order);
+void computeMatmul(const Array& a, const Array& b, const Array& result, Order order);
 void computeTopk(const Value& value, const Array& source, const Array& result);
 
 }  // namespace xir::interp

@@ -1,4 +1,4 @@
-// The operations that combine items along an axis. Folds run from the right: t1 + (t2 + (… + tn)).
+// The operations that combine items along an axis, and the orders in which they do so.
 #include <algorithm>
 #include <functional>
 #include <vector>
@@ -9,55 +9,102 @@
 namespace xir::interp {
 namespace {
 
-/// The type in which items of `T` are summed.
-template <class T>
-using Sum = std::conditional_t<std::is_same_v<T, float>, double, T>;
+/// A tile of results stays in the first-level cache while every term is added to it.
+constexpr int64_t kTileRows = 8, kTileColumns = 128;
 
-template <class Accumulator, class T, class F>
-std::vector<Accumulator> foldLines(const T* items, Lines lines, F f) {
-  const auto [outer, length, inner] = lines;
-  std::vector<Accumulator> result(outer * inner);
-  for (int64_t block = 0; block < outer; ++block, items += length * inner) {
-    Accumulator* folded = &result[block * inner];
-    std::copy_n(items + (length - 1) * inner, inner, folded);
-    for (int64_t k = length - 2; k >= 0; --k)
-      for (int64_t i = 0; i < inner; ++i) folded[i] = f(Accumulator(items[k * inner + i]), folded[i]);
+/// Folds many lines side by side with the function `F`, in one order. The terms come from a `take(k,
+/// partials)` that combines term k of every line into that line's partial result.
+template <class T, class F>
+class Folder {
+ public:
+  /// `identity` changes no term: for a sum, that is -0.0.
+  Folder(Order order, F f, T identity) : order_(order), f_(f), identity_(identity) {}
+
+  /// The results last until the next call.
+  template <class Take>
+  const T* fold(int64_t lines, int64_t terms, Take take) {
+    totals_.assign(lines, identity_);
+    if (order_ == Order::Any || order_ == Order::Reference) {
+      for (int64_t k = terms - 1; k >= 0; --k) take(k, totals_.data());
+    } else {
+      const int64_t block = order_ == Order::Blocked ? xirrt::kBlockTerms : terms;
+      for (int64_t first = 0; first < terms; first += block)
+        addFourLanes(first, std::min(block, terms - first), take);
+    }
+    return totals_.data();
+  }
+
+ private:
+  template <class Take>
+  void addFourLanes(int64_t first, int64_t terms, Take take) {
+    const int64_t lines = std::ssize(totals_);
+    lanes_.assign(4 * lines, identity_ == 0 ? T{0} : identity_);
+    const auto lane = [&](int64_t p) { return &lanes_[p % 4 * lines]; };
+    for (int64_t p = 0; p < terms; ++p) take(first + p, lane(p));
+    const T *a = lane(terms), *b = lane(terms + 1), *c = lane(terms + 2), *d = lane(terms + 3);
+    for (int64_t i = 0; i < lines; ++i) totals_[i] = f_(totals_[i], f_(f_(a[i], b[i]), f_(c[i], d[i])));
+  }
+
+  Order order_;
+  F f_;
+  T identity_;
+  std::vector<T> totals_, lanes_;
+};
+
+template <class Partial, class T, class F>
+std::vector<Partial> foldLines(const T* items, Lines lines, Order order, F f, Partial identity) {
+  std::vector<Partial> result(lines.outer * lines.inner);
+  Folder folder(order, f, identity);
+  for (int64_t block = 0; block < lines.outer; ++block) {
+    for (int64_t left = 0; left < lines.inner; left += kTileRows * kTileColumns) {
+      const int64_t width = std::min(kTileRows * kTileColumns, lines.inner - left);
+      const Partial* folded = folder.fold(width, lines.length, [&](int64_t k, Partial* partials) {
+        const T* terms = items + (block * lines.length + k) * lines.inner + left;
+        for (int64_t i = 0; i < width; ++i) partials[i] = f(Partial(terms[i]), partials[i]);
+      });
+      std::copy_n(folded, width, &result[block * lines.inner + left]);
+    }
   }
   return result;
 }
 
-template <class Accumulator, class T, class F>
-void reduce(const Value& value, const Array& source, std::span<T> out, F f) {
-  const Shape& shape = source.type().shape;
-  auto folded = foldLines<Accumulator>(source.items<T>().data(), linesOf(shape, std::max(value.axis, 0)), f);
-  if (value.axis == kAllAxes)
-    for (int axis = 1; axis < std::ssize(shape); ++axis)
-      folded = foldLines<Accumulator>(folded.data(), {1, shape[axis], linesOf(shape, axis).inner}, f);
+template <class Partial, class T, class F>
+void reduce(int axis, const Array& source, std::span<T> out, Order order, F f, Partial identity) {
+  const bool overRavel = axis == kAllAxes && (order == Order::FourLane || order == Order::Blocked);
+  const Shape shape = overRavel ? Shape{source.type().count()} : source.type().shape;
+  auto folded = foldLines(source.items<T>().data(), linesOf(shape, std::max(axis, 0)), order, f, identity);
+  if (axis == kAllAxes)
+    for (int next = 1; next < std::ssize(shape); ++next)
+      folded = foldLines(folded.data(), {1, shape[next], linesOf(shape, next).inner}, order, f, identity);
   std::ranges::copy(folded, out.begin());
 }
 
-/// A tile of sums stays in the first-level cache while every term is added to it, last term first.
-template <class T>
-void matmul(const T* a, const T* b, T* out, int64_t rows, int64_t terms, int64_t columns) {
-  constexpr int64_t kTileRows = 16, kTileColumns = 128;
-  std::vector<Sum<T>> tile(std::min(rows, kTileRows) * kTileColumns);
+template <class Sum, class T>
+void matmul(const T* a, const T* b, T* out, int64_t rows, int64_t terms, int64_t columns, Order order) {
+  Folder folder(order, kAdd, Sum(-0.0));
   for (int64_t left = 0; left < columns; left += kTileColumns) {
     const int64_t width = std::min(kTileColumns, columns - left);
     for (int64_t top = 0; top < rows; top += kTileRows) {
       const int64_t height = std::min(kTileRows, rows - top);
-      std::fill_n(tile.begin(), height * width, Sum<T>(-0.0));  // Unlike +0.0, it changes no term.
-      for (int64_t k = terms - 1; k >= 0; --k) {
+      const Sum* tile = folder.fold(height * width, terms, [=](int64_t k, Sum* sums) {
         const T* factors = b + k * columns + left;
-        for (int64_t i = 0; i < height; ++i) {
-          const Sum<T> factor = a[(top + i) * terms + k];
-          Sum<T>* sums = &tile[i * width];
-          for (int64_t j = 0; j < width; ++j) sums[j] = kAdd(kMul(factor, Sum<T>(factors[j])), sums[j]);
+        for (int64_t i = 0; i < height; ++i, sums += width) {
+          const Sum factor = a[(top + i) * terms + k];
+          for (int64_t j = 0; j < width; ++j) sums[j] = kAdd(kMul(factor, Sum(factors[j])), sums[j]);
         }
-      }
+      });
       for (int64_t i = 0; i < height; ++i)
-        std::copy_n(&tile[i * width], width, out + (top + i) * columns + left);
+        std::copy_n(tile + i * width, width, out + (top + i) * columns + left);
     }
   }
+}
+
+/// Calls `f` with a zero of the type in which items of `T` are summed.
+template <class T, class F>
+void withSumOf(Order order, F f) {
+  if constexpr (std::is_same_v<T, float>)
+    if (order == Order::Any) return f(double{});
+  f(T{});
 }
 
 template <class T>
@@ -86,23 +133,28 @@ void withNumbers(const Array& array, F f) {
 
 }  // namespace
 
-void computeReduce(const Value& value, const Array& source, const Array& result) {
+void computeReduce(const Value& value, const Array& source, const Array& result, Order order) {
   withNumbers(source, [&]<class T>(T) {
-    const std::span<T> out = result.items<T>();
+    using Limits = std::numeric_limits<T>;
+    const auto with = [&](auto f, auto identity) {
+      reduce(value.axis, source, result.items<T>(), order, f, identity);
+    };
     switch (value.fn) {
-      case Fn::Add: return reduce<Sum<T>>(value, source, out, kAdd);
-      case Fn::Mul: return reduce<T>(value, source, out, kMul);
-      case Fn::Min: return reduce<T>(value, source, out, kMin);
-      default: return reduce<T>(value, source, out, kMax);
+      case Fn::Add: return withSumOf<T>(order, [&]<class Sum>(Sum) { with(kAdd, Sum(-0.0)); });
+      case Fn::Mul: return with(kMul, T{1});
+      case Fn::Min: return with(kMin, Limits::has_quiet_NaN ? Limits::quiet_NaN() : Limits::max());
+      default: return with(kMax, Limits::has_quiet_NaN ? Limits::quiet_NaN() : Limits::min());
     }
   });
 }
 
-void computeMatmul(const Array& a, const Array& b, const Array& result) {
+void computeMatmul(const Array& a, const Array& b, const Array& result, Order order) {
   const int64_t terms = b.type().shape[0];
   withNumbers(a, [&]<class T>(T) {
-    matmul(a.items<T>().data(), b.items<T>().data(), result.items<T>().data(), a.type().count() / terms,
-           terms, b.type().count() / terms);
+    withSumOf<T>(order, [&]<class Sum>(Sum) {
+      matmul<Sum>(a.items<T>().data(), b.items<T>().data(), result.items<T>().data(),
+                  a.type().count() / terms, terms, b.type().count() / terms, order);
+    });
   });
 }
 

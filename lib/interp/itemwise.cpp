@@ -1,16 +1,29 @@
 // map, select, and table with a function.
 #include <functional>
+#include <optional>
 #include <stdexcept>
 
 #include "arithmetic.h"
 #include "evaluate.h"
+#include "xir/math/function.h"
 
 namespace xir::interp {
 namespace {
 
+std::optional<math::Function> portableOf(Fn fn) {
+  switch (fn) {
+    case Fn::Exp: return math::Function::Exp;
+    case Fn::Log: return math::Function::Log;
+    case Fn::Sin: return math::Function::Sin;
+    case Fn::Cos: return math::Function::Cos;
+    case Fn::Pow: return math::Function::Pow;
+    default: return std::nullopt;
+  }
+}
+
 /// Calls `use` with the function object for `fn` on items of `T`.
 template <class T, class Use>
-void withFunction(Fn fn, Use use) {
+void withFunction(Fn fn, Order order, Use use) {
   if (fn == Fn::Eq) return use(std::equal_to<T>());
   if (fn == Fn::Ne) return use(std::not_equal_to<T>());
   if constexpr (std::is_same_v<T, uint8_t>) {
@@ -37,6 +50,10 @@ void withFunction(Fn fn, Use use) {
       if (fn == Fn::Mod) return use(kMod);
     } else {
       if (fn == Fn::Div) return use(std::divides<T>());
+      if (const std::optional<math::Function> portable = portableOf(fn); portable && isFixed(order)) {
+        if (fn == Fn::Pow) return use([](T a, T b) { return compute(math::Function::Pow, a, b); });
+        return use([=](T a) { return compute(*portable, a); });
+      }
       if (fn == Fn::Pow) return use([](T a, T b) { return std::pow(a, b); });
       if (fn == Fn::Exp) return use([](T a) { return std::exp(a); });
       if (fn == Fn::Log) return use([](T a) { return std::log(a); });
@@ -93,10 +110,10 @@ void select(Operands operands, std::span<T> out) {
 
 }  // namespace
 
-void computeItemwise(const Value& value, Operands operands, const Array& result) {
+void computeItemwise(const Value& value, Operands operands, const Array& result, Order order) {
   withType(operands.back()->type().scalar, [&]<class T>(T) {
     if (value.op == Op::Select) return select(operands, result.items<T>());
-    withFunction<T>(value.fn, [&](auto f) { apply<T>(f, value.op, operands, result); });
+    withFunction<T>(value.fn, order, [&](auto f) { apply<T>(f, value.op, operands, result); });
   });
 }
 

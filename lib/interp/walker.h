@@ -14,10 +14,11 @@ namespace xir::interp {
 
 /// The types in which a run holds its values.
 struct Widths {
-  bool widenFloats = false, narrowIntegers = false;
+  bool widenFloats = false, narrowFloats = false, narrowIntegers = false;
 
   Scalar operator()(Scalar declared) const {
     if (widenFloats && declared == Scalar::F32) return Scalar::F64;
+    if (narrowFloats && declared == Scalar::F64) return Scalar::F32;
     return narrowIntegers && declared == Scalar::I64 ? Scalar::I32 : declared;
   }
 };
@@ -29,7 +30,7 @@ struct Plain {
     return convert(items, widths(value.type.scalar));
   }
   Array apply(const Program& program, const Value& value, Operands operands) const {
-    return evaluate(program, value, operands, widths(value.type.scalar));
+    return evaluate(program, value, operands, widths(value.type.scalar), order);
   }
   Array zeros(const Type& type) const { return interp::zeros({widths(type.scalar), type.shape}); }
   static Array itemOf(const Array& vector, int64_t index) { return interp::itemOf(vector, index); }
@@ -43,6 +44,7 @@ struct Plain {
   }
 
   Widths widths;
+  Order order = Order::Any;
 };
 
 template <class Semantics>

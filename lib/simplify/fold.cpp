@@ -30,7 +30,7 @@ Array zeroOf(Scalar scalar) {
 
 /// The items of `value`, if they are few, depend only on constants, and pass their check. A region may run
 /// for any time, so none is tried.
-std::optional<Array> tryToCompute(const Program& program, const Value& value) {
+std::optional<Array> tryToCompute(const Program& program, const Value& value, Order order) {
   if (value.operands.empty() || value.op == Op::Region || value.type.count() > kMaxResultItems)
     return std::nullopt;
   Program single;
@@ -48,30 +48,31 @@ std::optional<Array> tryToCompute(const Program& program, const Value& value) {
   copy.predicates.clear();
   std::iota(copy.operands.begin(), copy.operands.end(), 0);
   try {
-    return interpret(single, {})[0];
+    return interpret(single, {}, order)[0];
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-std::optional<Array> tryToFold(const Program& program, Value& value) {
+std::optional<Array> tryToFold(const Program& program, Value& value, Order order) {
   const auto isKnownAs = [&](bool truth) {
     return [&program, truth](ValueId id) { return knownTruth(program.values[id]) == truth; };
   };
   if (std::ranges::any_of(value.predicates, isKnownAs(false))) return zeroOf(value.type.scalar);
   std::erase_if(value.predicates, isKnownAs(true));
   // A guard that passes gives false whatever its predicates are.
-  return value.predicates.empty() || value.op == Op::Guard ? tryToCompute(program, value) : std::nullopt;
+  return value.predicates.empty() || value.op == Op::Guard ? tryToCompute(program, value, order)
+                                                           : std::nullopt;
 }
 
 }  // namespace
 
-Program fold(Program program) {
-  simplify::rewriteBodies(program, fold);
+Program fold(Program program, Order order) {
+  simplify::rewriteBodies(program, [&](Program body) { return fold(std::move(body), order); });
   const auto limits = simplify::findPositionLimits(program);
   for (size_t id = 0; id < program.values.size(); ++id) {
     Value& value = program.values[id];
-    std::optional<Array> items = tryToFold(program, value);
+    std::optional<Array> items = tryToFold(program, value, order);
     if (items && (!limits[id] || simplify::areWithin(*items, *limits[id])))
       value = simplify::constantFor(value, std::move(*items));
   }

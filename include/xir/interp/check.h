@@ -2,6 +2,9 @@
 //
 // Rounding may flip a comparison, a `topk` or a floor whose operands nearly tie. An item that depends on such
 // a tie, and differs by no more than the flip can explain, is reported apart and does not fail the check.
+//
+// Under a fixed order the interpreter computes in the device's own types, and every bit must agree but for a
+// NaN's sign and payload.
 #pragma once
 
 #include <optional>
@@ -9,16 +12,17 @@
 #include <string>
 #include <vector>
 
-#include "xir/ir/program.h"
+#include "xir/interp/interpreter.h"
 
 namespace xir {
 
 struct CheckOptions {
   /// Relative to the larger of the expected item and its output's RMS. By default 1e-5 for an output that is
-  /// computed through f32, else 1e-12.
+  /// computed through f32, else 1e-12. A fixed order has no use for it.
   std::optional<double> tolerance;
   bool floatsNarrowed = false;
   bool integersNarrowed = false;
+  Order order = Order::Any;
 };
 
 struct CheckReport {

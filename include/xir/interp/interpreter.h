@@ -6,11 +6,15 @@
 #include <vector>
 
 #include "xir/ir/program.h"
+#include "xirrt/order.h"
 
 namespace xir {
 
+using xirrt::Order;
+
 /// The outputs, which may share storage with the inputs and constants. A failed check throws its text as an
-/// Error.
-std::vector<Array> interpret(const Program& program, std::span<const Array> inputs);
+/// Error. Under `Order::Any`, folds run from the right, f32 is summed in f64, and the functions are the C
+/// library's.
+std::vector<Array> interpret(const Program& program, std::span<const Array> inputs, Order order = Order::Any);
 
 }  // namespace xir

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "xir/ir/program.h"
+#include "xirrt/order.h"
 
 namespace xir {
 
@@ -20,8 +21,8 @@ Program narrow(Program program, bool floatsToF32, bool intsToI32, std::string_vi
 Program freeze(Program program, int input, Array items);
 
 /// Computes small values whose operands are constant, and settles constant predicates and guards that pass.
-/// A check that fails is left for the run to report.
-Program fold(Program program);
+/// A check that fails is left for the run to report. The values are the interpreter's under `order`.
+Program fold(Program program, xirrt::Order order = xirrt::Order::Any);
 
 /// Keeps only the first of values that are computed in the same way.
 Program eliminateCommon(Program program);

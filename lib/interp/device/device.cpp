@@ -61,19 +61,20 @@ class Call {
 
 class Interpreter final : public xirrt::Executor {
  public:
-  explicit Interpreter(const Bundle& bundle) : call_(bundle) {}
+  explicit Interpreter(const Bundle& bundle) : call_(bundle), order_(bundle.manifest.order) {}
 
   void upload(int input, const Array& array) override { call_.bind(input, array); }
   void start() override { ++waiting_; }
   void wait() override {
     for (int64_t runs = std::exchange(waiting_, 0); runs > 0; --runs)
-      outputs_ = interpret(call_.program(), call_.arguments());
+      outputs_ = interpret(call_.program(), call_.arguments(), order_);
   }
   Array download(int output) override { return outputs_[output]; }
   const xirrt::Report& report() const override { return report_; }
 
  private:
   Call call_;
+  Order order_;
   int64_t waiting_ = 0;
   std::vector<Array> outputs_;
   xirrt::Report report_{.target = "interp"};
@@ -95,7 +96,8 @@ CheckReport checkOutputs(const Bundle& bundle, std::span<const Array> inputs, st
   return check(call.program(), call.arguments(), got,
                {.tolerance = tolerance,
                 .floatsNarrowed = manifest.floatsNarrowed,
-                .integersNarrowed = manifest.integersNarrowed});
+                .integersNarrowed = manifest.integersNarrowed,
+                .order = manifest.order});
 }
 
 }  // namespace xir

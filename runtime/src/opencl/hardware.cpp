@@ -48,6 +48,10 @@ Hardware describe(cl_platform_id platform, cl_device_id device) {
       .fp64 = extensions.find("cl_khr_fp64") != std::string::npos,
       .spirv = text(CL_DEVICE_IL_VERSION).find("SPIR-V") != std::string::npos,
       .roundsDivideAndSqrt = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+      .keepsSubnormals = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM),
+      .fusesMultiplyAdd = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_FMA),
+      .roundsToNearest = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_ROUND_TO_NEAREST) &&
+                         has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_INF_NAN),
       .memoryBytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE),
       .bufferBytes = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .localBytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),

@@ -15,6 +15,8 @@ struct Hardware {
   std::string versions;  ///< Of the platform and the device.
   bool gpu = false, cpu = false;
   bool fp64 = false, spirv = false, roundsDivideAndSqrt = false;
+  /// Of f32. OpenCL demands all three of f64.
+  bool keepsSubnormals = false, fusesMultiplyAdd = false, roundsToNearest = false;
   int computeCapability = 0;  ///< NVIDIA's, as 90 for 9.0; 0 on other devices.
   int64_t memoryBytes = 0, bufferBytes = 0, localBytes = 0;
   int64_t workGroup = 0;

@@ -32,6 +32,19 @@ void checkMemory(int64_t needed, int64_t available, std::string_view what, std::
                           limit, available, formatBytes(available)));
 }
 
+void checkArithmetic(Order order, const Hardware& hardware) {
+  std::vector<std::string_view> faults;
+  if (!hardware.keepsSubnormals) faults.emplace_back("flushes subnormals to zero");
+  if (!hardware.roundsDivideAndSqrt) faults.emplace_back("does not round division and roots correctly");
+  if (!hardware.fusesMultiplyAdd) faults.emplace_back("has no fused multiply-add");
+  if (!hardware.roundsToNearest) faults.emplace_back("lacks IEEE rounding, infinities or NaNs");
+  if (faults.empty()) return;
+  throw Error(
+      fmt::format("the order '{}' fixes every bit, but in f32 the device {}; use another device, or compile "
+                  "with --order any",
+                  nameOf(order), fmt::join(faults, ", and ")));
+}
+
 }  // namespace
 
 std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware& hardware,
@@ -64,6 +77,7 @@ void checkFit(const Manifest& manifest, const Target& target, const Hardware& ha
   if (!speaks(hardware, target.name)) throw Error("the device is not an NVIDIA GPU of that generation");
   if (target.needsFp64 && !hardware.fp64)
     throw Error("the program computes in f64, which the device lacks; compile it with --float f32");
+  if (isFixed(manifest.order)) checkArithmetic(manifest.order, hardware);
   checkMemory(bytesOf(manifest, target), hardware.memoryBytes, "the program", "the device has");
   for (const Buffer& buffer : target.buffers)
     checkMemory(bytesOf(manifest, buffer), hardware.bufferBytes, "one buffer", "the device allows");
