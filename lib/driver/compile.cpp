@@ -77,9 +77,10 @@ Program simplify(Program program, const CompileOptions& options) {
   return passes.after("dead", eliminateDead(std::move(program)));
 }
 
-Graph toStages(StagePool& pool, const Program& program, const Passes& passes,
+Graph toStages(StagePool& pool, const Program& program, const CompileOptions& options,
                std::vector<xirrt::Site>& sites) {
-  Graph graph = passes.after("lower", lower(pool, program, sites), pool);
+  const Passes passes(options);
+  Graph graph = passes.after("lower", lower(pool, program, options.schedule.order, sites), pool);
   graph = passes.after("counters", findCounters(pool, graph), pool);
   graph = passes.after("tabulate", tabulate(pool, graph), pool);
   graph = passes.after("inline", inlineMaps(pool, graph), pool);
@@ -171,7 +172,7 @@ xirrt::Bundle compile(const Program& program, const CompileOptions& options) {
   {
     Program declared = frozen(program, options);
     describeProgram(bundle, declared, options.schedule);
-    graph = toStages(pool, simplify(std::move(declared), options), Passes(options), bundle.manifest.sites);
+    graph = toStages(pool, simplify(std::move(declared), options), options, bundle.manifest.sites);
   }
   for (const Device& device : options.schedule.devices) addTarget(bundle, pool, graph, device, options);
   if (options.spirv && backend::available()) addBinaries(bundle, options.schedule);

@@ -103,8 +103,8 @@ void layOutStaged(Layout& layout, ExprPool& exprs, const Anatomy& anatomy, const
         rows.blocks() == 1 || (columns.blocks() > layout.vector && columns.lanes <= rows.lanes);
     (across ? columns : rows).lanes *= 2;
   }
-  const int64_t sums =
-      std::min(device.accumulators * 4 / profile.itemBytes, 2 * kUnrolledSize / profile.operations);
+  const int64_t sums = std::min(device.accumulators * 4 / profile.itemBytes / profile.chains,
+                                2 * kUnrolledSize / profile.operations);
   for (int64_t n = 2; n <= sums && rows.blocks() * columns.blocks() > 1; n *= 2) {
     const bool across = rows.blocks() == 1 || (columns.blocks() > 1 && columns.unroll <= rows.unroll);
     (across ? columns : rows).unroll *= 2;

@@ -15,6 +15,8 @@ constexpr double kLoad = 2, kStaging = 4, kTileFetch = 0.3, kTeamStep = 2;
 constexpr double kWarpGroupTerm = 0.45, kWarpTerm = 1.0, kWarpGroupDouble = 1.1, kWarpDouble = 1.9;
 /// Latencies that a kernel on the matrix unit spends on filling its pipeline and testing its operands.
 constexpr double kPipelineFill = 5;
+/// Additions that follow one another in a chain during one latency.
+constexpr double kAddsPerLatency = 220;
 /// A unit may draw this many times its share of the memory's bandwidth.
 constexpr double kBandwidthHeadroom = 2;
 /// A row of more items than this is read again by each sweep, so a kernel takes only so many sweeps of one.
@@ -44,6 +46,7 @@ class Estimator {
       const SweepShape shape = chooseSweep(anatomy_, layout_, member);
       countInstructions(member, shape, trips.back());
       countSweep(member, shape, trips.back());
+      if (shape.relays()) countRelay(member, shape, trips.back());
       countTraffic(member);
     }
     for (const auto& [pattern, read] : reads_) bytes_ += std::min(read.bytes, read.most);
@@ -52,6 +55,7 @@ class Estimator {
     const bool staged = anatomy_.strategy() == Strategy::Staged;
     result.localBytes =
         staged ? layout_.chunk * layout_.bytesPerTerm : anatomy_.localBytesPerRow() * layout_.fast.tile();
+    for (const auto& [type, bytes] : relayBytes_) result.localBytes += bytes;
     result.widens = !counts && (layout_.lanes() == device_.workGroup || result.localBytes == 0);
     result.bytes = bytes_;
     result.flops = flops_;
@@ -155,6 +159,22 @@ class Estimator {
     rounds_ += trips * (loads ? double(shape.inner.blocks()) * double(blocks) : 0.25);
   }
 
+  /// The other lanes wait while a few add up the lines.
+  void countRelay(const Member& member, const SweepShape& shape, double trips) {
+    const Scalar type = member.stage->type;
+    const RelayLines lines = relayLinesOf(shape, type);
+    const int64_t count = relayLineCount(layout_, member, shape);
+    relayBytes_[type] = std::max(relayBytes_[type], count * lines.pitch * bytesOf(type));
+    const double steps =
+        trips * double(shape.inner.blocks()) * double(shape.reduced.extent) / double(lines.perSum);
+    if (device_.simd) {
+      instructions_ += steps * double(count);
+      return;
+    }
+    instructions_ += steps * double(roundUp(count, device_.lanes)) * kLoad / double(layout_.lanes());
+    rounds_ += steps / double(chainsOf(shape.order)) / kAddsPerLatency;
+  }
+
   void countTraffic(const Member& member) {
     const Stage& stage = *member.stage;
     if (member.stored) bytes_ += double(stage.bytes());
@@ -182,6 +202,7 @@ class Estimator {
   double instructions_ = 0, rounds_ = 1;  ///< Of one lane.
   double bytes_ = 0, flops_ = 0;
   int sweeps_ = 0, longSweeps_ = 0;
+  std::map<Scalar, int64_t> relayBytes_;
   std::map<std::pair<int, size_t>, Traffic> reads_;
 };
 

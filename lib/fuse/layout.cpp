@@ -18,6 +18,11 @@ int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most);
 /// A term of more operations needs many registers of its own, and few rows already cover its loads.
 constexpr int64_t kHeavyTerm = 256;
 
+/// Relays take no more local memory than this, so that several work-groups share a unit and add in turns.
+constexpr int64_t kRelayBytes = 20 << 10;
+/// The terms for which a CPU's register tile stays with one chain of a fixed order.
+constexpr int64_t kTermsOnChain = 8;
+
 class Chooser {
  public:
   Chooser(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule)
@@ -57,6 +62,7 @@ class Chooser {
     const int64_t affordable = (alone ? 48 : 1) * kUnrolledSize / (profile_.operations * layout_.slots());
     layout_.sweepItems = std::clamp<int64_t>(
         std::min(affordable, 4 * most / layout_.slots() / profile_.largestSmall), 1, most);
+    if (ordered()) layout_.relayBytes = relayBytes();
     // Devices count work-groups in 31 bits, and some count work-items in 32.
     layout_.serial = std::max(layout_.serial, ceilDiv(layout_.tiles(), INT32_MAX / layout_.lanes()));
     return layout_;
@@ -67,6 +73,13 @@ class Chooser {
     return std::min(choice_.workGroup ? choice_.workGroup : device_.workGroup, device_.maxWorkGroup);
   }
   int64_t fullDevice() const { return device_.units * device_.lanesPerUnit; }
+  bool ordered() const { return !profile_.orderedTypes.empty(); }
+  int64_t relayBytes() const {
+    const int64_t free = localBudget(device_) - anatomy_.localBytesPerRow() * layout_.fast.tile();
+    // A row that stays in registers passes all at once.
+    const int64_t row = profile_.sweeps > 1 ? layout_.lanes() * (kResidentItems + 2) * profile_.itemBytes : 0;
+    return std::min(free / std::ssize(profile_.orderedTypes), std::max(kRelayBytes, row));
+  }
   static size_t heaviest(const std::vector<double>& bytes) {
     return bytes.rend() - std::max_element(bytes.rbegin(), bytes.rend()) - 1;
   }
@@ -83,7 +96,7 @@ class Chooser {
     if (choice_.rowsPerLane) return choice_.rowsPerLane;
     const int64_t parallel = saturatingMul(group_.rowCount(), lanesPerRow) / fullDevice();
     return powerOfTwoBelow(std::min({wanted, parallel, kUnrolledSize / profile_.operations,
-                                     device_.accumulators / profile_.largestSmall}));
+                                     device_.accumulators / profile_.largestSmall / profile_.chains}));
   }
 
   void chooseMap() {
@@ -131,7 +144,7 @@ class Chooser {
           resident <= device_.maxWorkGroup)
         lanes = std::max(lanes, resident);
       // A few long rows need every lane that their units can hold, to keep enough loads in flight.
-      if (!choice_.workGroup && group_.rowCount() <= 2 * device_.units &&
+      if (!choice_.workGroup && !ordered() && group_.rowCount() <= 2 * device_.units &&
           profile_.widest >= 64 * device_.maxWorkGroup)
         lanes = std::max(lanes, device_.maxWorkGroup);
       // Where rows abound, lanes with many registers fill a unit better in small work-groups.
@@ -140,11 +153,16 @@ class Chooser {
       // Terms that are all in cache need no wide team, and each lane of one has to be added up.
       team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
                                                   : std::min(profile_.naturalTeam, 2 * device_.lanes));
+      // Only one lane adds up a row in a fixed order, so rows take no more than fill a cache line.
+      if (ordered() && profile_.sweeps == 1 && profile_.oneAxis)
+        team = std::min<int64_t>(team, profile_.streamsRows ? 8 : 1);
     }
     const int64_t fewestRows =
         layout_.rowsFirst ? std::min({int64_t(8), lanes, powerOfTwoAbove(rows.extent)}) : 1;
     const int64_t mostTeam = std::min(lanes / fewestRows, powerOfTwoBelow(profile_.widest / 2));
-    while (team < mostTeam && saturatingMul(rows.blocks(), team) < 2 * fullDevice()) team *= 2;
+    // A relay pays only if lanes that add up their own terms would leave most of the device idle.
+    const bool alone = ordered() && team == 1 && group_.rowCount() >= fullDevice() / 4;
+    while (!alone && team < mostTeam && saturatingMul(rows.blocks(), team) < 2 * fullDevice()) team *= 2;
     if (choice_.team) team = std::min(lanes, choice_.team);
     if (!layout_.rowsFirst) {
       const int64_t items = ceilDiv(profile_.widest, team);
@@ -176,8 +194,8 @@ class Chooser {
       layout_.fast.lanes = std::min({widest, powerOfTwoBelow(layout_.fast.extent), rowsThatFit()});
     }
     // Streams need several sums in flight, and a sweep across rows should use whole cache lines of a page.
-    const bool streams =
-        profile_.widest > 1 && (!byTeam || (profile_.sharedAlong.any() && profile_.sweeps == 1));
+    const bool streams = profile_.widest > 1 &&
+                         (!byTeam || ((profile_.sharedAlong.any() || ordered()) && profile_.sweeps == 1));
     const int64_t wanted = choice_.rowsPerLane ? choice_.rowsPerLane
                            : streams           ? std::min(4 / profile_.largestSmall, 64 / profile_.operations)
                                                : 1;
@@ -238,7 +256,38 @@ SweepShape matrixSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   return {.inner = matrixSpread(member.innerSize(), layout.chunk, layout.vector), .innerFirst = true};
 }
 
+/// A relay takes as many terms at a time as its memory holds. If that is none, each lane makes its own.
+void fitRelay(SweepShape& shape, const Layout& layout, const Member& member) {
+  const Scalar type = member.stage->type;
+  Spread& terms = shape.reduced;
+  while (shape.relays() &&
+         relayLineCount(layout, member, shape) * relayLinesOf(shape, type).pitch * bytesOf(type) >
+             layout.relayBytes) {
+    if (terms.items() > 1) {
+      terms = spreadFor(terms.extent, terms.lanes, terms.vector, powerOfTwoAbove(terms.items()) / 2);
+    } else {
+      if (!member.isSmall()) shape.inner = spreadFor(shape.inner.extent, layout.team, 1, 1);
+      terms = spreadFor(terms.extent, 1, 1, layout.sweepItems);
+    }
+  }
+}
+
 }  // namespace
+
+RelayLines relayLinesOf(const SweepShape& shape, Scalar type) {
+  const int64_t terms = std::min(shape.reduced.tile(), shape.reduced.extent);
+  const int64_t perSum = shape.order == Order::Blocked ? ceilDiv(terms, kBlockTerms) : 1;
+  const int64_t length = perSum > 1 ? kBlockTerms : roundUp(terms, 4);
+  // An odd number of wide loads puts neighbouring lines in different banks.
+  const int64_t wide = 16 / bytesOf(type);
+  return {perSum, length, (ceilDiv(length + 1, wide) | 1) * wide};
+}
+
+int64_t relayLineCount(const Layout& layout, const Member& member, const SweepShape& shape) {
+  return layout.lanes() / shape.reduced.lanes * layout.slots() *
+         (member.isSmall() ? member.innerSize() : shape.inner.items()) *
+         relayLinesOf(shape, member.stage->type).perSum;
+}
 
 void Layout::assign(const Group& group, Uses fastRows, Uses slowRows) {
   fastAxes = fastRows;
@@ -262,6 +311,7 @@ Layout chooseLayout(ExprPool& exprs, const Anatomy& anatomy, const Device& devic
 
 Uses axesWrittenOut(const Member& member) {
   const Stage& stage = *member.stage;
+  if (isFixed(stage.order)) return {};
   for (size_t axis = stage.axes.size(); axis + 1 < stage.axes.size() + stage.reduced.size(); ++axis) {
     const auto ignores = [&](Expr read) {
       return !read->uses[axis] && meets(read->uses, stage.reducedBits()) &&
@@ -280,14 +330,14 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   if (anatomy.strategy() == Strategy::Matrix) return matrixSweep(anatomy, layout, member);
   const Stage& stage = *member.stage;
   const int64_t inner = member.isSmall() ? 1 : member.innerSize();
-  SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member))};
+  SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member)), .order = stage.order};
   const int64_t terms = xirrt::countOf(stage.reduced) / shape.writtenOut;
   if (inner == 1 && terms == 1) return shape;
   shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
   const int64_t leading = shape.innerFirst ? inner : terms;
   int64_t lanes = layout.team;
   // The lanes of a vector stay on one axis. Others go to the contiguous one until more would stand idle.
-  if (inner > 1 && terms > 1 && !layout.simd) {
+  if (inner > 1 && terms > 1 && !layout.simd && !(isFixed(stage.order) && shape.innerFirst)) {
     const int64_t runs = leading / vectorFor(leading, layout.vector);
     lanes = std::min({lanes, powerOfTwoAbove(runs), shape.innerFirst ? lanes : 32});
     const auto steps = [&](int64_t across) {
@@ -307,6 +357,9 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
       spreadFor(terms, layout.team / innerLanes,
                 shape.innerFirst ? 1 : vectorFor(startsAligned(anatomy, stage) ? 0 : terms, layout.vector),
                 std::max<int64_t>(1, layout.sweepItems / shape.inner.items()));
+  if (layout.simd && anatomy.soleContraction() && chainsOf(stage.order) > 1)
+    shape.reduced.unroll = std::min(terms, chainsOf(stage.order) * kTermsOnChain);
+  fitRelay(shape, layout, member);
   return shape;
 }
 

@@ -1,6 +1,8 @@
 // What a group asks of its layout.
 #pragma once
 
+#include <set>
+
 #include "xir/fuse/layout.h"
 
 namespace xir {
@@ -19,9 +21,11 @@ struct Profile {
   int64_t operations = 1;    ///< For one item of every member.
   double work = 0;           ///< For one row.
   int itemBytes = 4, sweeps = 0;
-  Uses sharedAlong;          ///< Row axes along which a streamed operand stays the same.
-  bool streamsRows = false;  ///< Some operand is another for each row and each term.
-  bool oneAxis = true;       ///< No sweep has both inner items and terms.
+  Uses sharedAlong;               ///< Row axes along which a streamed operand stays the same.
+  bool streamsRows = false;       ///< Some operand is another for each row and each term.
+  bool oneAxis = true;            ///< No sweep has both inner items and terms.
+  int64_t chains = 1;             ///< The most that a sum in a fixed order has.
+  std::set<Scalar> orderedTypes;  ///< Of the sums in a fixed order.
   bool loops = false, countsByRow = false;
 };
 

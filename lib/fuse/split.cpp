@@ -83,12 +83,37 @@ Expr split(Stage draft, Parts parts, GraphBuilder& builder) {
   return builder.add(std::move(draft), {axes, {part}});
 }
 
+/// The parts are the order's own blocks. The whole ones are stored last first, which makes their total a fold
+/// from the right, and a shorter one has a stage of its own.
+Expr splitIntoBlocks(const Stage& draft, GraphBuilder& builder) {
+  ExprPool& exprs = builder.exprs();
+  const int64_t terms = xirrt::countOf(draft.reduced), whole = terms / kBlockTerms;
+  const std::vector<Index> axes = exprs.axes(draft.axes);
+  const auto add = [&](Expr body, Order order, std::vector<Index> over, Index reduced) {
+    return builder.add({.origin = draft.origin, .body = body, .reducer = draft.reducer, .order = order},
+                       {std::move(over), {reduced}});
+  };
+  const auto sumFrom = [&](Index first, int64_t count, std::vector<Index> over) {
+    const Index item = exprs.axis(int(axes.size()) + 1, count);
+    std::vector<Index> point = axes;
+    for (const Index coordinate : unflatten(first + item, draft.reduced)) point.push_back(coordinate);
+    return add(exprs.at(draft.body, point), Order::FourLane, std::move(over), item);
+  };
+  const Index part = exprs.axis(int(axes.size()), whole);
+  std::vector<Index> partialAxes = {part};
+  partialAxes.insert(partialAxes.end(), axes.begin(), axes.end());
+  Expr blocks = sumFrom((whole - 1 - part) * kBlockTerms, kBlockTerms, partialAxes);
+  Expr rest = terms % kBlockTerms ? sumFrom(whole * kBlockTerms, terms % kBlockTerms, axes) : nullptr;
+  Expr total = add(blocks, Order::Reference, axes, part);
+  return rest ? add(exprs.apply(draft.reducer, total, rest), Order::Any, axes, 0) : total;
+}
+
 }  // namespace
 
 Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule) {
   std::unordered_map<const Stage*, Parts> splits;
   for (const Stage* stage : graph.stages) {
-    if (!stage->isReduction()) continue;
+    if (!stage->isReduction() || (isFixed(stage->order) && stage->order != Order::Blocked)) continue;
     const int64_t asked = schedule.choiceFor(stage->origin.name).split;
     const Parts parts = asked ? partsOf(xirrt::countOf(stage->reduced), asked, 1)
                               : chooseParts(pool.exprs, *stage, device, schedule);
@@ -98,7 +123,8 @@ Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device,
   const auto rule = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
     const auto parts = splits.find(&old);
     if (parts == splits.end()) return std::nullopt;
-    return split(std::move(draft), parts->second, builder);
+    return isFixed(draft.order) ? splitIntoBlocks(draft, builder)
+                                : split(std::move(draft), parts->second, builder);
   };
   // The total of a few parts is a map, which may now go into its readers.
   return inlineMaps(pool, Rebuilder::run(pool, graph, {.stage = rule}));

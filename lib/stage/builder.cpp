@@ -95,7 +95,7 @@ Expr GraphBuilder::add(Stage draft, Space space) {
     return nullptr;
   }
   if (draft.kind != Kind::Compute || draft.whole) return viewOf(place(std::move(draft), space), space.axes);
-  if (!space.reduced.empty()) return addReduction(std::move(draft), std::move(space));
+  if (!space.reduced.empty() || isFixed(draft.order)) return addReduction(std::move(draft), std::move(space));
   if (draft.body->kind != ExprNode::Kind::Apply && axesOf(draft.body->uses).none()) return draft.body;
   if (asIndex(draft.body)) return draft.body;
   return addPruned(std::move(draft), std::move(space));
@@ -108,35 +108,51 @@ Expr GraphBuilder::addPruned(Stage draft, Space space) {
 }
 
 Expr GraphBuilder::addReduction(Stage draft, Space space) {
-  const std::vector<int64_t> extents = extentsOf(space.reduced);
   Expr body = draft.body;
   // The product or least of a mask says whether all of it holds; the greatest, whether any does.
   if (draft.reducer != Operator::Add && body->is(Operator::Select) && body->operands[1]->isNumber(1) &&
       body->operands[2]->isNumber(0)) {
     draft.body = exprs().guarded(body->operands[0], body->guard);
     draft.reducer = draft.reducer == Operator::Max ? Operator::Or : Operator::And;
+    draft.order = Order::Any;
     return exprs().cast(body->type, add(std::move(draft), std::move(space)));
   }
-  if (std::ranges::any_of(extents, [](int64_t n) { return n > kSmallArray; }) ||
-      xirrt::countOf(extents) > kSmallArray) {
-    return addPruned(std::move(draft), std::move(space));
-  }
-  draft.body = nullptr;
-  for (int64_t i = 0; i < xirrt::countOf(extents); ++i) {
-    const std::vector<Index> point = unflatten(i, extents);
+  int64_t terms = 1;
+  for (const int64_t extent : extentsOf(space.reduced)) terms = saturatingMul(terms, extent);
+  if (draft.order == Order::Blocked && terms <= kBlockTerms) draft.order = Order::FourLane;
+  if (terms > kSmallArray) return addPruned(std::move(draft), std::move(space));
+  draft.body = writtenOut(draft, space);
+  draft.order = Order::Any;
+  return add(std::move(draft), {std::move(space.axes)});
+}
+
+Expr GraphBuilder::writtenOut(const Stage& draft, const Space& space) {
+  const std::vector<int64_t> extents = extentsOf(space.reduced);
+  const int64_t terms = xirrt::countOf(extents);
+  const auto combine = [&](Expr a, Expr b) {
+    if (a && b) {
+      return exprs().guarded(draft.reducer == Operator::Add ? exprs().contract(Operator::Add, a, b)
+                                                            : exprs().apply(draft.reducer, a, b),
+                             draft.body->guard);
+    }
+    return a || b ? exprs().guarded(a ? a : b, draft.body->guard) : nullptr;
+  };
+  std::vector<Expr> chains(chainsOf(draft.order));
+  for (int64_t i = 0; i < terms; ++i) {
+    const std::vector<Index> point = unflatten(draft.order == Order::Reference ? terms - 1 - i : i, extents);
     Expr term = Rewriter(exprs(), {.variable = [&](const Variable& v) -> std::optional<Index> {
                            for (size_t r = 0; r < point.size(); ++r) {
                              if (*space.reduced[r].asVariable() == v) return point[r];
                            }
                            return std::nullopt;
-                         }})(body);
-    if (draft.body) {
-      term = draft.reducer == Operator::Add ? exprs().contract(Operator::Add, draft.body, term)
-                                            : exprs().apply(draft.reducer, draft.body, term);
-    }
-    draft.body = exprs().guarded(term, body->guard);
+                         }})(draft.body);
+    Expr& chain = chains[i % chains.size()];
+    chain = combine(chain, term);
   }
-  return add(std::move(draft), {std::move(space.axes)});
+  Expr total = joinChains<Expr>(chains, terms, combine);
+  // Starting each chain at +0.0 changes only a total of -0.0.
+  const bool fromZero = draft.order == Order::FourLane && draft.reducer == Operator::Add;
+  return fromZero ? combine(total, exprs().number(total->type, 0)) : total;
 }
 
 /// A check that any item of a mask holds becomes a check of each item, which needs no reduction and fuses

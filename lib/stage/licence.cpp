@@ -31,7 +31,8 @@ bool keepsErrorsRelative(const Value& user) {
 
 }  // namespace
 
-std::vector<Licence> licencesOf(const Program& program) {
+std::vector<Licence> licencesOf(const Program& program, Order order) {
+  if (isFixed(order)) return std::vector<Licence>(program.values.size());
   std::vector<Licence> licences(program.values.size(), {true, true});
   std::vector<int> uses(program.values.size());
   for (const ValueId output : program.outputs) licences[output] = {};

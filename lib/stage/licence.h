@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "xir/ir/program.h"
+#include "xir/stage/order.h"
 
 namespace xir {
 
@@ -15,7 +16,7 @@ struct Licence {
   bool loose = false;
 };
 
-/// One for each value.
-std::vector<Licence> licencesOf(const Program& program);
+/// One for each value. A fixed order grants none.
+std::vector<Licence> licencesOf(const Program& program, Order order);
 
 }  // namespace xir

@@ -27,8 +27,8 @@ std::vector<Index> replaced(std::span<const Index> items, size_t at, size_t remo
 
 }  // namespace
 
-Graph lower(StagePool& pool, const Program& program, std::vector<xirrt::Site>& sites) {
-  return Lowering(pool, sites).run(program);
+Graph lower(StagePool& pool, const Program& program, Order order, std::vector<xirrt::Site>& sites) {
+  return Lowering(pool, order, sites).run(program);
 }
 
 Graph Lowering::run(const Program& program) {
@@ -52,7 +52,7 @@ Graph Lowering::run(const Program& program) {
 }
 
 std::vector<View> Lowering::lowerProgram(const Program& program, std::span<const View> arguments) {
-  Scope scope{program, licencesOf(program), std::vector<View>(program.values.size())};
+  Scope scope{program, licencesOf(program, order_), std::vector<View>(program.values.size())};
   for (size_t i = 0; i < arguments.size(); ++i) scope.views[program.inputs[i]] = arguments[i];
   for (ValueId id = 0; id < ValueId(program.values.size()); ++id) {
     if (program.values[id].op != Op::Input) scope.views[id] = lowerValue(scope, id);
@@ -157,7 +157,12 @@ Expr Lowering::lowerReduce(const Operation& op) {
   const bool all = op.value.axis == kAllAxes;
   const std::vector<Index> reduced = freshAxes(all ? shape : shape.subspan(op.value.axis, 1), op.axes);
   Expr term = at(*op.operands[0], spliced<Index>(op.axes, all ? 0 : op.value.axis, 0, reduced));
-  return addStage(op.value, term, op.axes, operatorOf(op.value.fn), reduced);
+  const Operator reducer = operatorOf(op.value.fn);
+  if (!all || orderOf(reducer, term->type) != Order::Reference)
+    return addStage(op.value, term, op.axes, reducer, reduced);
+  for (size_t axis = 0; axis < reduced.size(); ++axis)
+    term = addStage(op.value, term, std::span(reduced).subspan(axis + 1), reducer, {reduced[axis]});
+  return term;
 }
 
 Expr Lowering::lowerMatmul(const Operation& op) {
@@ -166,7 +171,8 @@ Expr Lowering::lowerMatmul(const Operation& op) {
   const Index k = freshAxes(std::span(op.shapeOf(1)).first(1), axes)[0];
   Expr a = at(*op.operands[0], replaced(axes.first(rank), rank, 0, k));
   Expr b = at(*op.operands[1], replaced(axes.subspan(rank), 0, 0, k));
-  Expr term = exprs_.apply(isFloat(a->type) && !k.isConstant() ? Operator::Product : Operator::Mul, a, b);
+  const bool contracts = isFloat(a->type) && !k.isConstant() && !isFixed(order_);
+  Expr term = exprs_.apply(contracts ? Operator::Product : Operator::Mul, a, b);
   return addStage(op.value, term, axes, Operator::Add, {k});
 }
 
@@ -285,6 +291,10 @@ Expr Lowering::at(const View& view, std::span<const Index> coordinates) {
                   }})(view.expr);
 }
 
+Order Lowering::orderOf(Operator reducer, Scalar type) const {
+  return isFloat(type) && (reducer == Operator::Add || reducer == Operator::Mul) ? order_ : Order::Any;
+}
+
 Expr Lowering::addStage(const Value& value, Expr body, std::span<const Index> axes, Operator reducer,
                         std::vector<Index> reduced) {
   // A product that reaches a sum of one term has no sum left to be contracted into.
@@ -292,7 +302,8 @@ Expr Lowering::addStage(const Value& value, Expr body, std::span<const Index> ax
     body = exprs_.apply(Operator::Mul, body->operands[0], body->operands[1]);
   }
   if (!body->isRead() || !reduced.empty()) body = exprs_.guarded(body, predicate_);
-  return builder_.add({.origin = originOf(value), .body = body, .reducer = reducer},
+  const Order order = reduced.empty() ? Order::Any : orderOf(reducer, body->type);
+  return builder_.add({.origin = originOf(value), .body = body, .reducer = reducer, .order = order},
                       {withItems(axes), std::move(reduced)});
 }
 

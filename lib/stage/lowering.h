@@ -14,8 +14,8 @@ struct View {
 
 class Lowering {
  public:
-  Lowering(StagePool& pool, std::vector<xirrt::Site>& sites)
-      : builder_(pool), exprs_(pool.exprs), sites_(sites) {}
+  Lowering(StagePool& pool, Order order, std::vector<xirrt::Site>& sites)
+      : builder_(pool), exprs_(pool.exprs), order_(order), sites_(sites) {}
   Graph run(const Program& program);
 
  private:
@@ -81,6 +81,8 @@ class Lowering {
   std::vector<Index> withItems(std::span<const Index> axes, Uses uses = ~Uses()) const;
   /// A single value extends to any coordinates.
   Expr at(const View& view, std::span<const Index> coordinates);
+  /// Other reductions give the same bits in every order.
+  Order orderOf(Operator reducer, Scalar type) const;
   Expr addStage(const Value& value, Expr body, std::span<const Index> axes, Operator reducer = Operator::Add,
                 std::vector<Index> reduced = {});
   const Stage* addWhole(const Value& value, Expr body, std::vector<Index> axes);
@@ -88,6 +90,7 @@ class Lowering {
 
   GraphBuilder builder_;
   ExprPool& exprs_;
+  Order order_;
   std::vector<xirrt::Site>& sites_;
   std::vector<Frame> frames_;
   Expr predicate_ = exprs_.truth(true);

@@ -65,8 +65,9 @@ class Printer {
       case Kind::Compute: break;
     }
     if (!stage.isReduction()) return expr(stage.body);
-    return fmt::format("{} over {} of {}", nameOf(stage.reducer), domain(stage.reduced, stage.axes.size()),
-                       expr(stage.body));
+    const std::string order = isFixed(stage.order) ? fmt::format("{} ", nameOf(stage.order)) : "";
+    return fmt::format("{}{} over {} of {}", order, nameOf(stage.reducer),
+                       domain(stage.reduced, stage.axes.size()), expr(stage.body));
   }
 
   std::string list(std::span<const Expr> items) {

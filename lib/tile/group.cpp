@@ -179,6 +179,9 @@ std::string describe(const Anatomy& anatomy, const Layout& layout, const Device&
   if (anatomy.strategy() == Strategy::Staged)
     text += fmt::format(" Operands pass through local memory, {} terms at a time.", layout.chunk);
   if (anatomy.strategy() == Strategy::Matrix) text += " Products run on the matrix unit.";
+  const auto relays = [&](const Member& member) { return chooseSweep(anatomy, layout, member).relays(); };
+  if (const auto relayed = std::ranges::find_if(group.members, relays); relayed != group.members.end())
+    text += fmt::format(" The terms of %{} are relayed, to be added in order.", relayed->stage->origin.name);
   std::vector<std::string_view> local;
   for (const Member& member : group.members) {
     if (anatomy.factsOf(member).storage == Storage::Local) local.push_back(member.stage->origin.name);

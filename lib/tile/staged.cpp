@@ -4,10 +4,18 @@
 #include <algorithm>
 #include <list>
 
+#include "ordered.h"
 #include "sweep.h"
 
 namespace xir {
 namespace {
+
+/// `point` at the term that is added after `done` others.
+Point atTerm(const Point& point, Index done) {
+  const Stage& stage = *point.member->stage;
+  return point.with(stage.reducedBits(),
+                    stage.order == Order::Reference ? xirrt::countOf(stage.reduced) - 1 - done : done);
+}
 
 /// One shared operand, as `chunk` rows of local memory.
 class StagedOperand {
@@ -78,10 +86,10 @@ class StagedOperand {
   }
 
   Point pointOf(Index block, const Item& item) const {
-    return tile_.pointOf(member_, 0)
-        .withRows(fast_ ? tile_.layout.fastAxes : tile_.layout.slowAxes,
-                  (fast_ ? tile_.fastBlock : tile_.slowBlock) * side_.tile() + item.place)
-        .with(member_.stage->reducedBits(), block * chunk_ + item.term);
+    return atTerm(tile_.pointOf(member_, 0)
+                      .withRows(fast_ ? tile_.layout.fastAxes : tile_.layout.slowAxes,
+                                (fast_ ? tile_.fastBlock : tile_.slowBlock) * side_.tile() + item.place),
+                  block * chunk_ + item.term);
   }
 
   RowTile& tile_;
@@ -112,18 +120,26 @@ void emitStagedContraction(RowTile& tile, const Member& member) {
   }
   std::vector<Point> points;
   for (int slot = 0; slot < int(tile.slots.size()); ++slot) points.push_back(tile.pointOf(member, slot));
-  std::vector<Instr*> sums(points.size(), b.literal(Number::identityOf(stage.reducer, stage.type)));
+  std::optional<OrderedSums> ordered;
+  if (isFixed(stage.order)) ordered.emplace(b, std::vector(points.size(), &stage), stage.order);
+  std::vector<Instr*> sums(ordered ? 0 : points.size(),
+                           b.literal(Number::identityOf(stage.reducer, stage.type)));
   const int64_t chunk = tile.layout.chunk, terms = xirrt::countOf(stage.reduced), last = (terms - 1) / chunk;
 
+  const auto termOf = [&](Index block, int64_t term, const Point& point) {
+    Overrides staged;
+    for (StagedOperand& operand : operands) operand.fetch(block, term, point.slot, staged);
+    return tile.instantiate(stage.body, atTerm(point, block * chunk + term), staged);
+  };
   const auto addTerms = [&](Index block, int64_t count) {
+    if (ordered) {
+      return ordered->add(count, [&](int64_t term, size_t slot) {
+        return tile.shop.evaluate(termOf(block, term, points[slot]));
+      });
+    }
     for (int64_t term = 0; term < count; ++term) {
-      for (const Point& point : points) {
-        Overrides staged;
-        for (StagedOperand& operand : operands) operand.fetch(block, term, point.slot, staged);
-        Expr body =
-            tile.instantiate(stage.body, point.with(stage.reducedBits(), block * chunk + term), staged);
-        sums[point.slot] = addTerm(tile.shop, stage, sums[point.slot], body);
-      }
+      for (const Point& point : points)
+        sums[point.slot] = addTerm(tile.shop, stage, sums[point.slot], termOf(block, term, point));
     }
   };
   for (StagedOperand& operand : operands) operand.load(0);
@@ -134,6 +150,7 @@ void emitStagedContraction(RowTile& tile, const Member& member) {
     for (StagedOperand& operand : operands) operand.load(block + 1);
     addTerms(block, chunk);
     for (StagedOperand& operand : operands) operand.stage(block + 1);
+    if (ordered) ordered->reach((block + 1) * chunk);
     b.barrier();
   });
   b.setGuard(nullptr);
@@ -141,8 +158,9 @@ void emitStagedContraction(RowTile& tile, const Member& member) {
 
   tile.allocate(member);
   for (const Point& point : points) {
-    tile.keep(point, sums[point.slot], nullptr);
-    tile.store(point, sums[point.slot], nullptr);
+    Instr* total = ordered ? ordered->total(point.slot) : sums[point.slot];
+    tile.keep(point, total, nullptr);
+    tile.store(point, total, nullptr);
   }
 }
 

@@ -4,6 +4,8 @@
 #include <cfloat>
 #include <list>
 
+#include "ordered.h"
+
 namespace xir {
 namespace {
 
@@ -172,7 +174,24 @@ class SweepEmitter {
     return b_.literal(Number::identityOf(stage.reducer, stage.type));
   }
 
+  static std::vector<Point> pointsOf(const std::vector<Item>& items) {
+    std::vector<Point> points;
+    points.reserve(items.size());
+    for (const Item& item : items) points.push_back(item.point);
+    return points;
+  }
+
+  void reduceInOrder(const std::vector<Item>& items) {
+    const std::vector<Instr*> totals =
+        sweepInOrder(tile_, pointsOf(items), phase_.shape, team_, reducedLane_);
+    for (size_t i = 0; i < items.size(); ++i) {
+      tile_.keep(items[i].point, totals[i], items[i].owned);
+      tile_.store(items[i].point, totals[i], items[i].owned);
+    }
+  }
+
   void reduce(const std::vector<Item>& items) {
+    if (isFixed(phase_.shape.order)) return reduceInOrder(items);
     const auto count = int64_t(items.size());
     const bool splitsChains = shop_.context.device.simd && !phase_.extreme && count > 0;
     chains_ = splitsChains ? std::clamp<int64_t>(kSimdChains / count, 1, reduced_.items()) : 1;
@@ -187,8 +206,7 @@ class SweepEmitter {
     std::vector<Instr*> sums;
     for (int64_t i = 0; i < count * (chains_ + (flushes ? 1 : 0)); ++i)
       sums.push_back(identityOf(items[i % count]));
-    std::vector<Point> points;
-    for (const Item& item : items) points.push_back(item.point);
+    std::vector<Point> points = pointsOf(items);
     for (auto& [anchor, product] : products_)
       points.insert(points.end(), {product.leftPoint(0, 0, 0), product.leftPoint(0, 1, 0)});
     const auto addBlock = [&](Index block) {

@@ -29,8 +29,10 @@ class TeamReducer {
   /// `value` as it is `distance` lanes further round this lane's warp.
   Instr* fromNeighbour(Instr* value, int64_t distance);
 
- private:
+  /// Local memory that the whole kernel shares. Whoever writes to it must first pass a barrier.
   Memory* scratchFor(Scalar type, int64_t items);
+
+ private:
   /// `agreed` lanes already hold the same value, and `team` is the next digit above theirs.
   void reduceThroughMemory(std::span<Partial> partials, Team agreed, int64_t count);
 

@@ -42,6 +42,7 @@ struct Layout {
   int64_t bytesPerTerm = 0;  ///< Of local memory, for a staged contraction.
   int64_t columns = 0;       ///< Of a streamed product, between two barriers.
   int64_t depth = 0;         ///< Blocks by which the copies of a product's operands run ahead.
+  int64_t relayBytes = 0;    ///< Of local memory, for the terms of one sum in a fixed order.
   /// Work-groups that must fit on a unit together, which bounds their registers; 0 leaves that to the driver.
   int64_t resident = 0;
   /// The two halves of a work-group take turns on the matrix unit.
@@ -65,8 +66,20 @@ struct SweepShape {
   Spread inner, reduced;
   int64_t writtenOut = 1;   ///< Terms along the reduced axes that each lane takes all of.
   bool innerFirst = false;  ///< Neighbouring lanes differ along the inner axes.
+  Order order = Order::Any;
+
+  /// Whether lanes that share out the terms of a fixed order pass them to others, to be added.
+  bool relays() const { return isFixed(order) && reduced.lanes > 1; }
   bool operator==(const SweepShape&) const = default;
 };
+
+/// How one block of a sweep that relays lies in local memory. A line holds terms that one lane adds up.
+struct RelayLines {
+  int64_t perSum = 1, length = 0, pitch = 0;
+};
+RelayLines relayLinesOf(const SweepShape& shape, Scalar type);
+/// The lines of all the sums that a work-group makes for `member`.
+int64_t relayLineCount(const Layout& layout, const Member& member, const SweepShape& shape);
 
 /// The shape of a sweep that makes `member`, unless it needs a streamed product.
 SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Member& member);

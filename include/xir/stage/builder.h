@@ -46,6 +46,7 @@ class GraphBuilder {
     Uses loops;  ///< Of the stages inside.
   };
   Expr addReduction(Stage draft, Space space);
+  Expr writtenOut(const Stage& draft, const Space& space);
   void addCheck(Stage draft, Space space);
   bool widenCheck(Stage& draft, Space& space);
   Expr addPruned(Stage draft, Space space);

@@ -7,7 +7,7 @@
 namespace xir {
 
 /// One stage for each operation that computes. `sites` receives the program's checks and regions.
-Graph lower(StagePool& pool, const Program& program, std::vector<xirrt::Site>& sites);
+Graph lower(StagePool& pool, const Program& program, Order order, std::vector<xirrt::Site>& sites);
 
 /// Replaces the items of loop states that only count, or never change, by their closed forms.
 Graph findCounters(StagePool& pool, const Graph& graph);

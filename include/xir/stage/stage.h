@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "xir/stage/expr.h"
+#include "xir/stage/order.h"
 #include "xirrt/manifest.h"
 
 namespace xir {
@@ -44,6 +45,9 @@ struct Stage {
   std::vector<int64_t> axes, reduced;
   Expr body = nullptr;
   Operator reducer = Operator::Add;
+  /// Of the terms, taken in row order. Only float sums and products have a fixed one, and only those of
+  /// several blocks are `Blocked`.
+  Order order = Order::Any;
   /// Some consumer needs every item in place, so the stage keeps its axes and is not inlined.
   bool whole = false;
   /// Of a check, or of a trip, on the update of an unbounded loop; see `xirrt::Site`.
