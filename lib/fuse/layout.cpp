@@ -154,7 +154,8 @@ class Chooser {
       team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
                                                   : std::min(profile_.naturalTeam, 2 * device_.lanes));
       // Only one lane adds up a row in a fixed order, so rows take no more than fill a cache line.
-      if (ordered() && profile_.sweeps == 1 && profile_.oneAxis)
+      if (ordered() && profile_.oneAxis &&
+          profile_.sweeps == (profile_.streamsRows ? 1 : profile_.orderedSweeps))
         team = std::min<int64_t>(team, profile_.streamsRows ? 8 : 1);
     }
     const int64_t fewestRows =

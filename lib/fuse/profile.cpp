@@ -27,6 +27,7 @@ void noteSweep(Profile& profile, const Member& member, int cost) {
   const int64_t terms = extentOf(stage, stage.reducedBits() & ~axesWrittenOut(member));
   if (inner == 1 && terms == 1) return;
   profile.sweeps += stage.isReduction() || member.stored ? 1 : 0;
+  profile.orderedSweeps += isFixed(stage.order) ? 1 : 0;
   profile.oneAxis &= inner == 1 || terms == 1;
   profile.widest = std::max(profile.widest, saturatingMul(inner, terms));
   const int64_t along = inner > 1 && (terms == 1 || innerIsContiguous(member)) ? inner : terms;

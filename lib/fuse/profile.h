@@ -20,7 +20,7 @@ struct Profile {
   int64_t largestSmall = 1;  ///< The most sums that a lane holds for one row.
   int64_t operations = 1;    ///< For one item of every member.
   double work = 0;           ///< For one row.
-  int itemBytes = 4, sweeps = 0;
+  int itemBytes = 4, sweeps = 0, orderedSweeps = 0;
   Uses sharedAlong;               ///< Row axes along which a streamed operand stays the same.
   bool streamsRows = false;       ///< Some operand is another for each row and each term.
   bool oneAxis = true;            ///< No sweep has both inner items and terms.

@@ -1,8 +1,9 @@
 // Compiles random programs and compares their runs on a device with the interpreter's predictions.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device_flags.h"
 #include "generator.h"
+#include "random_schedule.h"
 #include "shrink.h"
 #include "trial.h"
 #include "xir/driver/compile.h"
@@ -22,8 +23,8 @@ constexpr uint64_t kSeedsPerWantedCase = 200;
 struct Flags : DeviceFlags {
   uint64_t first = 1, count = 100;
   double scale = 1;
-  std::string schedule, only, writeFolder, faultFolder = "faults";
-  bool noShrink = false, noSpirv = false, verbose = false;
+  std::string schedule, order, only, writeFolder, faultFolder = "faults";
+  bool randomSchedules = false, noShrink = false, noSpirv = false, verbose = false;
 };
 
 /// The device at hand may allow more than the target promises, so a run would not show this.
@@ -51,13 +52,15 @@ class Campaign {
     if (!writes()) device_ = xirrt::findDevice(flags_.device);
   }
 
-  int run() const {
+  int run() {
     int tried = 0, wrong = 0;
     const uint64_t end = flags_.first + flags_.count * (flags_.only.empty() ? 1 : kSeedsPerWantedCase);
     uint64_t left = flags_.count;
     for (uint64_t seed = flags_.first; seed < end && left > 0; ++seed) {
       if (flags_.verbose) fmt::print(stderr, "seed {}\n", seed);
-      const Case c = generate(seed, {flags_.scale, !options_.schedule.integersToI32});
+      chooseSchedule(seed);
+      const Schedule& schedule = options_.schedule;
+      const Case c = generate(seed, {flags_.scale, !schedule.integersToI32, isFixed(schedule.order)});
       if (!isWanted(c)) continue;
       --left;
       const std::optional<Expectation> expected = expect(c);
@@ -79,6 +82,15 @@ class Campaign {
  private:
   bool writes() const { return !flags_.writeFolder.empty(); }
 
+  void chooseSchedule(uint64_t seed) {
+    if (flags_.randomSchedules) options_.schedule = parseSchedule(randomSchedule(seed), "schedule.toml");
+    if (flags_.order == "fixed") {
+      options_.schedule.order = Order(1 + seed % (xirrt::kOrderNames.size() - 1));
+    } else if (!flags_.order.empty()) {
+      options_.schedule.set("order", flags_.order);
+    }
+  }
+
   /// A case that does not compile is always wanted, so that it is reported.
   bool isWanted(const Case& c) const {
     if (flags_.only.empty()) return true;
@@ -93,10 +105,11 @@ class Campaign {
   }
 
   std::optional<Expectation> expect(const Case& c) const {
+    const Schedule& schedule = options_.schedule;
     const auto prediction =
-        predict(c.program, c.inputs, {{}, options_.schedule.floatsToF32, options_.schedule.integersToI32});
+        predict(c.program, c.inputs, {{}, schedule.floatsToF32, schedule.integersToI32, schedule.order});
     if (!prediction) return std::nullopt;
-    return Expectation{prediction->failure, prediction->outputs, prediction->radii};
+    return Expectation{prediction->failure, prediction->outputs, prediction->radii, isFixed(schedule.order)};
   }
 
   /// Compiles from the text, so that xirc gives the same bundle from the file that is kept.
@@ -114,6 +127,10 @@ class Campaign {
     remove_all(folder);
     create_directories(folder);
     xirrt::writeFile(folder / options_.sourceName, print(c.program));
+    std::string schedule = preambleOf(options_.schedule);
+    for (const auto& [value, choice] : options_.schedule.kernels)
+      schedule += fmt::format("[kernel.\"{}\"]\n{}\n", value, fmt::join(linesOf(choice), "\n"));
+    xirrt::writeFile(folder / "schedule.toml", schedule);
     writeArrays(folder, "input", c.inputs);
   }
 
@@ -166,7 +183,10 @@ int main(int argc, char** argv) try {
   app.add_option("--count", flags.count, "How many cases")->capture_default_str();
   app.add_option("--only", flags.only, "Pass over the cases whose plan does not hold this text");
   app.add_option("--scale", flags.scale, "Multiplies the sizes of arrays")->check(CLI::PositiveNumber);
-  app.add_option("--schedule", flags.schedule, "A schedule's file or name");
+  auto* schedule = app.add_option("--schedule", flags.schedule, "A schedule's file or name");
+  app.add_flag("--random-schedules", flags.randomSchedules, "Give each case a schedule of its own")
+      ->excludes(schedule);
+  app.add_option("--order", flags.order, "The order of sums, or `fixed` for each of the fixed ones in turn");
   app.add_option("--faults", flags.faultFolder, "Where cases that go wrong are kept")->capture_default_str();
   app.add_flag("--no-shrink", flags.noShrink, "Keep such cases only as they were generated");
   app.add_option("--write", flags.writeFolder, "Run nothing, but write the cases here for xir-replay");

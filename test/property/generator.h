@@ -19,6 +19,9 @@ struct Case {
 struct GeneratorOptions {
   double scale = 1;          ///< Multiplies the most items in a value, which is about 20,000.
   bool wideIntegers = true;  ///< Whether an input or constant may need more than 32 bits.
+  /// For a comparison of bits, which needs no error bound: floats differ widely in size, some are subnormal
+  /// or signed zeros, and long sums are common.
+  bool exact = false;
 };
 
 Case generate(uint64_t seed, const GeneratorOptions& options = {});

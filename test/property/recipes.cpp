@@ -52,6 +52,7 @@ ValueId Scope::applyRecipe() {
       {&Scope::stencil, 2, Trait::Nests}, {&Scope::packedLoop, 2, Trait::Nests},
   });
   // clang-format on
+  if (context_.options.exact && depth_ == 0 && random_.percent(12)) return longSum();
   while (true) {
     const Recipe recipe = random_.among(kRecipes);
     if (recipe.trait == Trait::Nests && depth_ == kMaxDepth) continue;
@@ -137,6 +138,25 @@ ValueId Scope::product() {
   others.insert(isLeft ? others.begin() : others.end(), terms);
   const ValueId other = operand({type.scalar, others});
   return add({.op = Op::Matmul, .operands = isLeft ? std::vector{known, other} : std::vector{other, known}});
+}
+
+/// A sum of around one or several blocks of terms: alone, as a product, or with its result spread over them.
+ValueId Scope::longSum() {
+  const Scalar scalar = random_.among({Scalar::F32, Scalar::F32, Scalar::F64});
+  const int64_t blocks = random_.among({1, 1, 2, 3, 5, 18});
+  const int64_t terms = 1024 * blocks + (random_.percent(50) ? random_.between(-1, 3) : random_.below(1024));
+  const auto lines = [&](int64_t count, bool termsLast) {
+    if (random_.percent(60)) return operand({scalar, termsLast ? Shape{count, terms} : Shape{terms, count}});
+    const ValueId turned = operand({scalar, termsLast ? Shape{terms, count} : Shape{count, terms}});
+    return along(Op::Transpose, 0, {turned}, {1, 0});
+  };
+  const auto count = [&] { return length(static_cast<int64_t>(40 * context_.options.scale) / blocks + 8); };
+  const ValueId a = lines(count(), true);
+  switch (random_.below(4)) {
+    case 0: return reduce(Fn::Add, random_.percent(50) ? kAllAxes : 1, a);
+    case 1: return map(Fn::Sub, a, spread(fit(reduce(Fn::Add, 1, a), 16), terms));
+    default: return add({.op = Op::Matmul, .operands = {a, lines(count(), false)}});
+  }
 }
 
 ValueId Scope::slice() {

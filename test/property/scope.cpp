@@ -77,10 +77,22 @@ Scalar Scope::numberScalar() {
 
 int Scope::axisOf(ValueId id) { return static_cast<int>(random_.below(std::ssize(typeOf(id).shape))); }
 
+Array Scope::roughFloats(const Type& type, double bound) {
+  const int least = type.scalar == Scalar::F32 ? -126 : -1022;
+  const int exponent = random_.percent(10) ? random_.among({least, least / 2}) : 0;
+  const int64_t spread = random_.among({0, 4, 20}), zeros = random_.among({0, 0, 0, 5, 60, 100});
+  return makeArray(type, [&](int64_t) {
+    if (random_.percent(zeros)) return random_.percent(80) ? -0.0 : 0.0;
+    const double item = bound * random_.signedUnit();
+    return std::ldexp(item, exponent - static_cast<int>(random_.between(0, spread)));
+  });
+}
+
 /// Floats are either whole, so that ties are common and exact, or continuous, so that near ties are rare.
 Array Scope::randomItems(const Type& type, double bound) {
   const auto reach = static_cast<int64_t>(bound);
   if (type.scalar == Scalar::Bool) return makeArray(type, [&](int64_t) { return random_.below(2); });
+  if (isFloat(type.scalar) && context_.options.exact && random_.percent(90)) return roughFloats(type, bound);
   if (isFloat(type.scalar) && random_.percent(60))
     return makeArray(type, [&](int64_t) { return bound * random_.signedUnit(); });
   if (isFloat(type.scalar) || random_.percent(85))

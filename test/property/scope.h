@@ -40,6 +40,7 @@ class Scope : public Builder {
   Scalar numberScalar();
   int axisOf(ValueId id);
   bool riskFailure() { return context_.mayFail && random_.percent(40); }
+  Array roughFloats(const Type& type, double bound);
   Array randomItems(const Type& type, double bound);
   ValueId supply(const Array& items, double bound);
   ValueId capture(ValueId outerId);
@@ -69,6 +70,7 @@ class Scope : public Builder {
   ValueId conversion();
   ValueId reduction();
   ValueId product();
+  ValueId longSum();
   ValueId slice();
   ValueId reshaping();
   ValueId pairing();

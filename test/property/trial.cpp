@@ -20,21 +20,24 @@ using xirrt::Array;
 constexpr double kFloatAllowance = 4;
 
 template <class T>
-bool isWithin(T got, T expected, double radius) {
+bool isWithin(T got, T expected, double radius, bool exact) {
+  if (exact)
+    return got == expected ? std::signbit(got) == std::signbit(expected)
+                           : std::isnan(got) && std::isnan(expected);
   if (got == expected || std::isinf(radius) || (std::isnan(got) && std::isnan(expected))) return true;
   const double allowed = std::is_floating_point_v<T> ? kFloatAllowance * radius : radius;
   return radius > 0 && std::abs(static_cast<double>(got) - static_cast<double>(expected)) <= allowed;
 }
 
 std::optional<std::string> findWrongItems(const Array& got, const Array& expected,
-                                          std::span<const double> radii) {
+                                          std::span<const double> radii, bool exact) {
   if (got.type() != expected.type())
     return fmt::format("is {}, not {}", got.type().str(), expected.type().str());
   int64_t wrong = 0, first = 0;
   withType(got.type().scalar, [&]<class T>(T) {
     const std::span<T> a = got.items<T>(), b = expected.items<T>();
     for (int64_t i = 0; i < std::ssize(a); ++i)
-      if (!isWithin(a[i], b[i], radii[i]) && wrong++ == 0) first = i;
+      if (!isWithin(a[i], b[i], radii[i], exact) && wrong++ == 0) first = i;
   });
   if (wrong == 0) return std::nullopt;
   return fmt::format("has {} of {} items wrong; item {} is {}, not {} within {:.2g}", wrong, radii.size(),
@@ -80,8 +83,8 @@ std::optional<std::string> findMismatch(const Outcome& outcome, const Expectatio
     return fmt::format("expected {}, but got {}", describe(expected.failure), describe(outcome.failure));
   }
   for (size_t i = 0; i < expected.outputs.size(); ++i)
-    if (const auto fault =
-            findWrongItems(outcome.outputs.at(i), expected.outputs[i], expected.radii[i].items<double>()))
+    if (const auto fault = findWrongItems(outcome.outputs.at(i), expected.outputs[i],
+                                          expected.radii[i].items<double>(), expected.exact))
       return fmt::format("output {} {}", i + 1, *fault);
   return std::nullopt;
 }
@@ -130,7 +133,8 @@ Trial readTrial(const path& folder) {
   else
     trial.expected = {{},
                       readArrays(folder, "expected", manifest.outputs),
-                      readArrays(folder, "radius", manifest.outputs, xirrt::Scalar::F64)};
+                      readArrays(folder, "radius", manifest.outputs, xirrt::Scalar::F64),
+                      isFixed(manifest.order)};
   return trial;
 }
 

@@ -18,6 +18,7 @@ namespace xir::property {
 struct Expectation {
   std::optional<std::string> failure;
   std::vector<xirrt::Array> outputs, radii;
+  bool exact = false;  ///< Every bit must agree, but for a NaN's.
 };
 
 struct Trial {

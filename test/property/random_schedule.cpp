@@ -1,0 +1,39 @@
+#include "random_schedule.h"
+
+#include <fmt/core.h>
+
+#include "random.h"
+
+namespace xir::property {
+
+std::string randomSchedule(uint64_t seed) {
+  Random random(~seed);
+  std::string text;
+  const auto maybe = [&](int64_t chance, std::string_view key, std::initializer_list<double> values) {
+    if (random.percent(chance)) text += fmt::format("{} = {}\n", key, random.among(values));
+  };
+  if (random.percent(15)) text += "float = \"f32\"\n";
+  maybe(15, "tile", {2, 4, 8});
+  for (const std::string_view target : {"gpu", "cpu", "nvidia-sm80", "nvidia-sm90"}) {
+    text += fmt::format("[target.{}]\n", target);
+    // Small and slow devices give small programs the layouts of large ones.
+    if (random.percent(50))
+      text += "units = 1\nlanes_per_unit = 32\ngigabytes_per_second = 1\ngigaops_per_second = 5\n";
+    maybe(25, "launch_microseconds", {0.00001, 1000});
+    maybe(25, "local_bytes", {16384});
+    maybe(25, "accumulators", {2, 24, 128});
+    if (target == "cpu") maybe(30, "lanes", {4, 8});
+    if (target == "gpu" && random.percent(20)) text += "matrix = \"emulated\"\n";
+  }
+  text += "[kernel.\"*\"]\n";
+  maybe(30, "work_group", {4, 16, 64, 128});
+  maybe(40, "team", {1, 2, 4, 8, 32, 128});
+  maybe(25, "rows_per_lane", {1, 2, 3});
+  maybe(30, "vector", {1, 2, 4});
+  maybe(30, "chunk", {1, 2, 4, 8, 64});
+  maybe(40, "split", {1, 3, 19});
+  maybe(30, "steps", {2, 3});
+  return text;
+}
+
+}  // namespace xir::property
