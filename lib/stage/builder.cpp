@@ -283,8 +283,10 @@ Graph Rebuilder::run(StagePool& pool, const Graph& graph, const Rules& rules) {
   ExprPool& exprs = pool.exprs;
   std::vector<Expr> values(pool.stages.size());
   const std::vector<bool> named = namedStages(pool, graph);
-  Rewriter::Rules rewriting{
-      .read = [&](const Stage* old, Index offset) { return valueAt(exprs, *old, values[old->id], offset); }};
+  Rewriter::Rules rewriting{.read = [&](const Stage* old, Index offset) {
+    // A graph may read stages that it does not hold.
+    return values[old->id] ? valueAt(exprs, *old, values[old->id], offset) : exprs.read(old, offset);
+  }};
   Rewriter* current = nullptr;
   if (rules.read) rewriting.node = [&](Expr e) { return e->isRead() ? (*current)(rules.read(e)) : nullptr; };
 
