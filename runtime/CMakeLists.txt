@@ -1,5 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
 find_package(PNG REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(libxxhash REQUIRED libxxhash)
@@ -14,11 +15,11 @@ target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json P
 # Devices and sessions.
 add_library(xirrt STATIC
   src/agreement.cpp src/device.cpp src/failure.cpp src/kernel_cache.cpp src/roofline.cpp src/session.cpp src/tuner.cpp
-  src/opencl/api.cpp src/opencl/buffers.cpp src/opencl/executor.cpp src/opencl/hardware.cpp src/opencl/loader.cpp
-  src/opencl/profiler.cpp src/opencl/target_choice.cpp)
-target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt OpenCL::OpenCL)
+  src/opencl/api.cpp src/opencl/buffers.cpp src/opencl/executor.cpp src/opencl/hardware.cpp src/opencl/lifetimes.cpp
+  src/opencl/loader.cpp src/opencl/profiler.cpp src/opencl/target_choice.cpp src/opencl/transfer.cpp)
+target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 # xxHash is used as a header, so that there is one shared library fewer to deploy.
-target_include_directories(xirrt PRIVATE ${libxxhash_INCLUDE_DIRS})
+target_include_directories(xirrt PRIVATE ${libxxhash_INCLUDE_DIRS} ${OpenCL_INCLUDE_DIRS})
 target_compile_definitions(xirrt PRIVATE XXH_INLINE_ALL)
 
 add_library(xirrt_image STATIC src/image.cpp)

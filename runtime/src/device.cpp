@@ -2,10 +2,44 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <mutex>
+
 #include "opencl/executor.h"
+#include "opencl/target_choice.h"
 #include "xirrt/print.h"
 
 namespace xirrt {
+namespace {
+
+std::mutex addedMutex;
+std::vector<Device> added;
+
+std::vector<Device> addedDevices() {
+  const std::scoped_lock lock(addedMutex);
+  return added;
+}
+
+Device describe(std::string id, const opencl::Hardware& hardware, std::shared_ptr<_cl_command_queue> queue) {
+  const std::string_view kind = hardware.gpu ? "GPU" : hardware.cpu ? "CPU" : "accelerator";
+  return {std::move(id), hardware.name,
+          fmt::format("{}, {}, {}{}; {}, driver {}", kind, formatBytes(hardware.memoryBytes),
+                      hardware.fp64 ? "f64" : "no f64", hardware.spirv ? ", SPIR-V" : "", hardware.platform,
+                      hardware.driver),
+          [hardware, queue = std::move(queue)](const Bundle& bundle, const LoadOptions& options) {
+            return opencl::makeExecutor(hardware, bundle, options, queue.get());
+          },
+          opencl::targetsFor(hardware)};
+}
+
+std::vector<Device> openClDevices() {
+  std::vector<Device> devices;
+  for (const opencl::Hardware& hardware : opencl::findHardware())
+    devices.push_back(describe(fmt::format("opencl:{}", devices.size()), hardware, nullptr));
+  return devices;
+}
+
+}  // namespace
 
 std::string_view nameOf(Code code) {
   return std::array{"binary", "source", "spirv"}[static_cast<size_t>(code)];
@@ -15,24 +49,23 @@ const std::string& fileOf(const Module& module, Code code) {
   return code == Code::Binary ? module.binary : code == Code::Source ? module.source : module.spirv;
 }
 
+void addDevice(Device device) {
+  const std::scoped_lock lock(addedMutex);
+  if (std::ranges::count(added, device.id, &Device::id) == 0) added.push_back(std::move(device));
+}
+
 std::vector<Device> listDevices() {
-  std::vector<Device> devices;
-  for (const opencl::Hardware& hardware : opencl::findHardware()) {
-    const std::string_view kind = hardware.gpu ? "GPU" : hardware.cpu ? "CPU" : "accelerator";
-    devices.push_back({fmt::format("opencl:{}", devices.size()), hardware.name,
-                       fmt::format("{}, {}, {}{}; {}, driver {}", kind, formatBytes(hardware.memoryBytes),
-                                   hardware.fp64 ? "f64" : "no f64", hardware.spirv ? ", SPIR-V" : "",
-                                   hardware.platform, hardware.driver),
-                       [hardware](const Bundle& bundle, const LoadOptions& options) {
-                         return opencl::makeExecutor(hardware, bundle, options);
-                       }});
-  }
+  std::vector<Device> devices = openClDevices();
+  std::ranges::move(addedDevices(), std::back_inserter(devices));
   return devices;
 }
 
 Device findDevice(const std::string& id) {
+  for (Device& device : addedDevices())
+    if (device.id == id) return std::move(device);
+  if (id == "interp") throw Error("the interpreter is missing; link libxirrt_interp, and add its device");
   std::string known;
-  for (Device& device : listDevices()) {
+  for (Device& device : openClDevices()) {
     if (device.id == id) return std::move(device);
     known += fmt::format("\n  {}  {}", device.id, device.name);
   }
@@ -40,10 +73,19 @@ Device findDevice(const std::string& id) {
   throw Error(fmt::format("there is no device {}; the OpenCL devices are:{}", id, known));
 }
 
+Device deviceOfQueue(void* queue) {
+  using namespace opencl;
+  if (!openLoader()) throw Error(std::string(noDeviceAdvice()));
+  auto* const raw = static_cast<cl_command_queue>(queue);
+  if (queryQueue<cl_command_queue_properties>(raw, CL_QUEUE_PROPERTIES) &
+      CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    throw Error("the queue must run its commands in order");
+  return describe("opencl", describeHardware(queryQueue<cl_device_id>(raw, CL_QUEUE_DEVICE)), retain(raw));
+}
+
 std::string_view noDeviceAdvice() {
   return "no OpenCL device was found; install your GPU's OpenCL driver, or PoCL for the CPU (on Debian and "
-         "Ubuntu: "
-         "apt install pocl-opencl-icd), or use --device interp";
+         "Ubuntu: apt install pocl-opencl-icd), or use --device interp";
 }
 
 }  // namespace xirrt

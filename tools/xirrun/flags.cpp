@@ -1,6 +1,7 @@
 #include "flags.h"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 
 #include "xirrt/print.h"
 
@@ -8,19 +9,25 @@ namespace xirrun {
 namespace {
 
 void addAssignments(CLI::App& app, const std::string& flag, const std::string& form,
-                    std::vector<Assignment>& assignments, const std::string& help) {
-  const auto split = [=, &assignments](const std::vector<std::string>& words) {
+                    const std::function<void(Assignment)>& take, const std::string& help) {
+  const auto split = [=](const std::vector<std::string>& words) {
     for (const std::string& word : words) {
       const size_t equals = word.find('=');
       if (equals == 0 || equals == std::string::npos)
         throw CLI::ValidationError(flag, "'" + word + "' is not " + form);
-      assignments.push_back({word.substr(0, equals), word.substr(equals + 1)});
+      take({word.substr(0, equals), word.substr(equals + 1)});
     }
   };
   app.add_option_function<std::vector<std::string>>(flag, split, help)
       ->type_name(form)
       ->allow_extra_args(false);
 }
+
+auto into(std::vector<Assignment>& list) {
+  return [&list](Assignment assignment) { list.push_back(std::move(assignment)); };
+}
+
+std::string emptyFault(const std::string& path) { return path.empty() ? "names no file" : ""; }
 
 std::string deviceFault(const std::string& id) {
   const size_t number = id.find(':') + 1;
@@ -47,22 +54,44 @@ void addLoadFlags(CLI::App& app, Flags& flags) {
       ->type_name("source|spirv|binary");
 }
 
+void addRepeatFlags(CLI::App& app, Flags& flags) {
+  app.add_option("--repeat", flags.repeat, "Run N times, and give the last outputs")->type_name("N");
+  addAssignments(app, "--carry", "OUT=IN", into(flags.carries), "Between repeats, make an output an input");
+  const auto advance = [&flags](const Assignment& assignment) {
+    const std::string& text = assignment.value;
+    const bool plus = text.starts_with('+') && !text.starts_with("+-");
+    int64_t step = 0;
+    const auto [end, fault] = std::from_chars(text.data() + plus, text.data() + text.size(), step);
+    if (fault != std::errc() || end != text.data() + text.size())
+      throw CLI::ValidationError("--advance", "the step '" + text + "' is not an integer of 64 bits");
+    flags.advances.emplace_back(assignment.key, step);
+  };
+  addAssignments(app, "--advance", "KEY=STEP", advance, "Between repeats, add STEP to an integer input");
+  app.add_option("--refresh", flags.refreshes, "Between repeats, read an input's binding again")
+      ->type_name("KEY")
+      ->allow_extra_args(false);
+  app.add_option("--save-repeats", flags.saveRepeats, "Write every repeat's outputs, from DIR/batch-0000.out")
+      ->type_name("DIR")
+      ->check(emptyFault);
+}
+
 void addRunFlags(CLI::App& app, Flags& flags) {
-  addAssignments(app, "--bind", "KEY=VALUE", flags.bindings,
+  addAssignments(app, "--bind", "KEY=VALUE", into(flags.bindings),
                  "Bind an input, by number or name, to a list (1,2,3), a file or @FILE");
-  addAssignments(app, "--output", "KEY=FILE", flags.outputs,
+  addAssignments(app, "--output", "KEY=FILE", into(flags.outputs),
                  "Write an output as .npy, .xta, .bin, .raw, .csv, .png or text");
   app.add_flag("--check", flags.check, "Compare the outputs with the interpreter's");
   app.add_option("--tolerance", flags.tolerance, "The relative error that --check or --tune allows")
       ->type_name("X");
-  app.add_option("--repeat", flags.repeat, "Run N times, and give the last outputs")->type_name("N");
+  addRepeatFlags(app, flags);
   app.add_flag("--time", flags.time, "Say where the time went");
   app.add_option("--trace", flags.trace, "Write a timeline for Perfetto")->type_name("FILE");
   app.add_flag("--bench", flags.bench, "Time resident runs, and print JSON instead of the outputs");
   app.add_option("--tune", flags.tune, "Time a bundle's candidates, and write the best schedule")
       ->type_name("FILE")
-      ->check([](const std::string& file) { return file.empty() ? "names no file" : ""; })
-      ->excludes("--output", "--check", "--repeat", "--time", "--trace", "--bench");
+      ->check(emptyFault)
+      ->excludes("--output", "--check", "--repeat", "--carry", "--advance", "--refresh", "--save-repeats",
+                 "--time", "--trace", "--bench");
 }
 
 void checkValues(const Flags& flags) {
@@ -74,6 +103,8 @@ void checkValues(const Flags& flags) {
     throw CLI::ValidationError("--tolerance requires --check or --tune");
   if (!flags.tune.empty() && !flags.device.starts_with("opencl:"))
     throw CLI::ValidationError("--tune", "takes an OpenCL device");
+  if (flags.bench && flags.check && !(flags.carries.empty() && flags.advances.empty()))
+    throw CLI::ValidationError("--check", "cannot follow the inputs that change under --bench");
   for (const Assignment& output : flags.outputs)
     if (output.value.empty()) throw CLI::ValidationError("--output", "'" + output.key + "=' names no file");
 }

@@ -20,11 +20,13 @@ struct Assignment {
 struct Flags {
   std::string bundle;
   std::string device = "opencl:0";
-  std::vector<Assignment> bindings, outputs;
+  std::vector<Assignment> bindings, outputs, carries;
+  std::vector<std::pair<std::string, int64_t>> advances;
+  std::vector<std::string> refreshes;
   xirrt::LoadOptions load;
   int64_t repeat = 1;
   std::optional<double> tolerance;
-  std::string trace, tune;
+  std::string saveRepeats, trace, tune;
   bool listDevices = false, explain = false, check = false, time = false, bench = false;
 };
 

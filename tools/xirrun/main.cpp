@@ -3,9 +3,12 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <new>
+#include <set>
 
 #include "flags.h"
+#include "repeats.h"
 #include "reports.h"
 #include "timing.h"
 #include "xir/interp/device.h"
@@ -13,47 +16,20 @@
 #include "xirrt/image.h"
 #include "xirrt/print.h"
 #include "xirrt/session.h"
-#include "xirrt/suggest.h"
 
 namespace xirrun {
 namespace {
 
 using namespace xirrt;
+namespace fs = std::filesystem;
 
 void print(std::string_view text) { writeFile("-", text); }
 void remark(std::string_view text) { std::fputs(printable(text).c_str(), stderr); }
-
-std::vector<std::string> namesOf(std::span<const Port> ports) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(port.name);
-  return names;
-}
 
 int64_t bytesIn(std::span<const Array> arrays) {
   int64_t bytes = 0;
   for (const Array& array : arrays) bytes += array.type().bytes();
   return bytes;
-}
-
-std::vector<Array> readInputs(std::span<const Port> ports, std::span<const Assignment> bindings) {
-  const std::vector<std::string> names = namesOf(ports);
-  std::vector<const std::string*> values(ports.size());
-  for (const auto& [key, value] : bindings) {
-    const int input = findKey(key, names, "input");
-    if (values[input]) throw Error(fmt::format("input %{} is bound twice", names[input]));
-    values[input] = &value;
-  }
-  std::vector<Array> inputs;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (!values[i]) {
-      throw Error(
-          fmt::format("input {0}, %{1}, is {2} and is not bound; add --bind {1}=FILE or --bind {1}=1,2,...",
-                      i + 1, names[i], ports[i].type.str()));
-    }
-    inputs.push_back(readBinding(*values[i], ports[i].type, names[i]));
-  }
-  return inputs;
 }
 
 bool isImage(const std::string& path) { return extensionOf(path) == ".png"; }
@@ -62,10 +38,9 @@ bool isImage(const std::string& path) { return extensionOf(path) == ".png"; }
 using Destinations = std::vector<std::vector<std::string>>;
 
 Destinations destinationsOf(std::span<const Port> ports, std::span<const Assignment> outputs) {
-  const std::vector<std::string> names = namesOf(ports);
   Destinations destinations(ports.size());
   for (const auto& [key, path] : outputs) {
-    const int output = findKey(key, names, "output");
+    const int output = findPort(ports, key, "output");
     if (isImage(path)) checkImageType(path, ports[output].type);
     destinations[output].push_back(path);
   }
@@ -73,21 +48,53 @@ Destinations destinationsOf(std::span<const Port> ports, std::span<const Assignm
 }
 
 /// An output that nothing will look at stays on the device, and is empty here.
-std::vector<Array> download(Session& session, const Destinations& destinations, const Flags& flags) {
+std::vector<Array> download(Session& session, const Destinations& destinations, bool all) {
   std::vector<Array> outputs(destinations.size());
   for (int i = 0; i < std::ssize(outputs); ++i)
-    if (!flags.bench || flags.check || !destinations[i].empty()) outputs[i] = session.output(i);
+    if (all || !destinations[i].empty()) outputs[i] = session.output(i);
   return outputs;
+}
+
+void writeOutput(const std::string& path, const Array& output) {
+  (isImage(path) ? writeImage : writeArray)(path, output);
 }
 
 /// Files come first, so that nothing is printed if one cannot be written.
 void deliver(std::span<const Array> outputs, const Destinations& destinations, const Flags& flags) {
   for (size_t i = 0; i < outputs.size(); ++i)
-    for (const std::string& path : destinations[i])
-      (isImage(path) ? writeImage : writeArray)(path, outputs[i]);
+    for (const std::string& path : destinations[i]) writeOutput(path, outputs[i]);
   const auto format = ::isatty(STDOUT_FILENO) != 0 ? formatAbridged : formatArray;
   for (size_t i = 0; i < outputs.size(); ++i)
     if (destinations[i].empty() && !flags.bench) print(format(outputs[i]));
+}
+
+/// Where one repeat's copy of an `--output` file goes: `out/w.npy` gives `FOLDER/w-0007.npy`.
+std::string numbered(const fs::path& folder, const fs::path& file, int64_t repeat) {
+  return folder / fmt::format("{}-{:04}{}", file.stem().string(), repeat, file.extension().string());
+}
+
+constexpr const char* kBatchFile = "batch.out";
+
+void makeRepeatsFolder(const std::string& folder, const Destinations& destinations) {
+  std::set<fs::path> names = {kBatchFile};
+  for (const std::vector<std::string>& paths : destinations)
+    for (const fs::path path : paths)
+      if (!names.insert(path.filename()).second)
+        throw Error(fmt::format("two outputs would be saved as {}", numbered(folder, path, 0)));
+  std::error_code fault;
+  fs::create_directories(folder, fault);
+  if (fault) throw Error(fmt::format("cannot make the folder {}: {}", folder, fault.message()));
+}
+
+void saveRepeat(Session& session, const Destinations& destinations, const std::string& folder,
+                int64_t repeat) {
+  std::string printed;
+  for (int i = 0; i < std::ssize(destinations); ++i) {
+    const Array output = session.output(i);
+    if (destinations[i].empty()) printed += formatArray(output);
+    for (const std::string& path : destinations[i]) writeOutput(numbered(folder, path, repeat), output);
+  }
+  writeFile(numbered(folder, kBatchFile, repeat), printed);
 }
 
 std::shared_ptr<const Bundle> loadBundle(const std::string& path) {
@@ -100,18 +107,21 @@ int runBundle(const Flags& flags) {
   const Phase load = phases.end("load");
   // Slips in the command line are found before the driver starts, which may take a second.
   const Destinations destinations = destinationsOf(bundle->manifest.outputs, flags.outputs);
-  const std::vector<Array> inputs = readInputs(bundle->manifest.inputs, flags.bindings);
+  Repeats repeats(bundle->manifest, flags);
+  const bool saves = !flags.saveRepeats.empty();
+  if (saves) makeRepeatsFolder(flags.saveRepeats, destinations);
   phases.end("read");
 
-  const Device device = flags.device == "interp" ? xir::interpreterDevice() : findDevice(flags.device);
+  const Device device = findDevice(flags.device);
   Session session(bundle, device, flags.load);
   const Phase setup = phases.end("set-up");
-  for (int i = 0; i < std::ssize(inputs); ++i) session.bind(i, inputs[i]);
-  phases.end("upload", bytesIn(inputs));
-  repeatRuns(session, flags.repeat);
+  repeats.prepare(session);
+  phases.end("upload", bytesIn(repeats.inputs()));
+  const auto save = [&](int64_t repeat) { saveRepeat(session, destinations, flags.saveRepeats, repeat); };
+  repeats.run(session, saves ? std::function(save) : nullptr);
   const double secondsPerRun = flags.bench ? benchmark(session) : 0;
   const Phase run = phases.end("run");
-  const std::vector<Array> outputs = download(session, destinations, flags);
+  const std::vector<Array> outputs = download(session, destinations, !flags.bench || flags.check);
   phases.end("download", bytesIn(outputs));
   deliver(outputs, destinations, flags);
   phases.end("write");
@@ -124,28 +134,29 @@ int runBundle(const Flags& flags) {
   }
   if (!flags.trace.empty()) writeFile(flags.trace, traceJson(device, report, phases.all(), run.start));
   if (!flags.check) return kSuccess;
-  const xir::CheckReport verdict = xir::checkOutputs(*bundle, inputs, outputs, flags.tolerance);
+  const xir::CheckReport verdict = xir::checkOutputs(*bundle, repeats.inputs(), outputs, flags.tolerance);
   remark(verdict.text);
   return verdict.passed ? kSuccess : kFailure;
 }
 
 void tuneBundle(const Flags& flags) {
   const std::shared_ptr<const Bundle> bundle = loadBundle(flags.bundle);
-  const std::vector<Array> inputs = readInputs(bundle->manifest.inputs, flags.bindings);
+  const Repeats repeats(bundle->manifest, flags);
   const auto progress = [](int done, int all) { showProgress("candidate", done, all); };
-  const Tuned tuned = tune(bundle, findDevice(flags.device), inputs, {flags.load, flags.tolerance, progress});
+  const Tuned tuned =
+      tune(bundle, findDevice(flags.device), repeats.inputs(), {flags.load, flags.tolerance, progress});
   remark(tuningTable(tuned));
   writeFile(flags.tune, tuned.schedule);
 }
 
 void printDevices() {
-  std::vector<Device> devices = listDevices();
-  if (devices.empty()) remark(fmt::format("xirrun: {}\n", noDeviceAdvice()));
-  devices.push_back(xir::interpreterDevice());
+  const std::vector<Device> devices = listDevices();
+  if (devices.front().id == "interp") remark(fmt::format("xirrun: {}\n", noDeviceAdvice()));
   print(printable(deviceList(devices)));
 }
 
 int perform(const Flags& flags) {
+  addDevice(xir::interpreterDevice());
   if (flags.listDevices) {
     printDevices();
   } else if (flags.explain) {

@@ -6,6 +6,11 @@
 #include <algorithm>
 
 namespace xirrun {
+namespace {
+
+constexpr double kQuietSeconds = 1, kSecondsPerUpdate = 0.1;
+
+}  // namespace
 
 Phase Phases::end(std::string_view name, int64_t bytes) {
   const double start = phases_.empty() ? 0 : phases_.back().start + phases_.back().seconds;
@@ -18,18 +23,19 @@ void showProgress(std::string_view what, int64_t done, int64_t all) {
   fmt::print(stderr, "\x1b[K{}\r", done < all ? fmt::format("{} {} of {}", what, done, all) : "");
 }
 
-void repeatRuns(xirrt::Session& session, int64_t times) {
-  if (::isatty(STDERR_FILENO) == 0) return session.run(times);
-  constexpr double kQuietSeconds = 1, kSecondsPerUpdate = 0.1;
-  const Stopwatch watch;
-  for (int64_t done = 0; done < times;) {
-    const auto paced =
-        static_cast<int64_t>(done == 0 ? 0 : kSecondsPerUpdate * static_cast<double>(done) / watch.seconds());
-    const int64_t runs = std::clamp<int64_t>(paced, 1, times - done);
-    session.run(runs);
-    done += runs;
-    if (times > 1 && watch.seconds() >= kQuietSeconds) showProgress("run", done, times);
-  }
+Pace::Pace(int64_t all) : all_(all), terminal_(::isatty(STDERR_FILENO) != 0) {}
+
+int64_t Pace::next(int64_t done, int64_t most) const {
+  if (!terminal_) return most;
+  const double paced = done == 0 ? 0 : kSecondsPerUpdate * static_cast<double>(done) / watch_.seconds();
+  return std::clamp<int64_t>(static_cast<int64_t>(paced), 1, most);
+}
+
+void Pace::show(int64_t done) {
+  const double now = watch_.seconds();
+  if (all_ == 1 || now < kQuietSeconds || (done < all_ && now - shownAt_ < kSecondsPerUpdate / 2)) return;
+  shownAt_ = now;
+  showProgress("run", done, all_);
 }
 
 double benchmark(xirrt::Session& session) {

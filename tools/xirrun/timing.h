@@ -40,8 +40,20 @@ class Phases {
 /// On a terminal, shows a line that the next call replaces, and that is erased when all are done.
 void showProgress(std::string_view what, int64_t done, int64_t all);
 
-/// Runs the session `times` times. If that takes long, a terminal is shown the progress.
-void repeatRuns(xirrt::Session& session, int64_t times);
+/// Shows a terminal the progress of runs, once they have taken long.
+class Pace {
+ public:
+  explicit Pace(int64_t all);
+  /// How many runs to make, up to `most`, before the next `show`.
+  int64_t next(int64_t done, int64_t most) const;
+  void show(int64_t done);
+
+ private:
+  int64_t all_;
+  bool terminal_;
+  Stopwatch watch_;
+  double shownAt_ = 0;
+};
 
 /// The median of the seconds per run, over bursts of ten runs and one wait.
 double benchmark(xirrt::Session& session);

@@ -39,6 +39,7 @@ class Call {
   }
 
   void bind(size_t input, const Array& array) { arguments_[positions_[input]] = array; }
+  void restore(std::vector<Array> arguments) { arguments_ = std::move(arguments); }
   const Program& program() const { return program_; }
   std::span<const Array> arguments() const { return arguments_; }
 
@@ -63,20 +64,54 @@ class Interpreter final : public xirrt::Executor {
  public:
   explicit Interpreter(const Bundle& bundle) : call_(bundle), order_(bundle.manifest.order) {}
 
-  void upload(int input, const Array& array) override { call_.bind(input, array); }
-  void start() override { ++waiting_; }
-  void wait() override {
-    for (int64_t runs = std::exchange(waiting_, 0); runs > 0; --runs)
-      outputs_ = interpret(call_.program(), call_.arguments(), order_);
+  void upload(int input, const Array& array, xirrt::Binding binding) override {
+    call_.bind(input, binding == xirrt::Binding::Share ? array : copyOf(array));
   }
-  Array download(int output) override { return outputs_[output]; }
-  const xirrt::Report& report() const override { return report_; }
+
+  /// An output may lie in an input's memory, which is the caller's again once that input is rebound.
+  void carry(std::span<const xirrt::Link> links) override {
+    if (failure_) return;
+    for (const xirrt::Link& link : links) call_.bind(link.input, copyOf(outputs_[link.output]));
+  }
+
+  void checkpoint() override { checkpoint_.emplace(call_.arguments().begin(), call_.arguments().end()); }
+
+  void start() override {
+    if (failure_) return;
+    try {
+      outputs_ = interpret(call_.program(), call_.arguments(), order_);
+    } catch (const Error& fault) {
+      failure_ = fault.what();
+    }
+  }
+
+  bool finish() override {
+    if (failure_ && checkpoint_) call_.restore(std::move(*checkpoint_));
+    checkpoint_.reset();
+    finished_ = std::exchange(failure_, std::nullopt);
+    return !finished_;
+  }
+
+  std::string diagnose() override { return finished_.value(); }
+
+  void download(int output, const Array& into) override {
+    std::ranges::copy(outputs_[output].bytes(), into.bytes().begin());
+  }
+
+  const xirrt::Report& report() override { return report_; }
 
  private:
+  static Array copyOf(const Array& array) {
+    Array copy(array.type());
+    std::ranges::copy(array.bytes(), copy.bytes().begin());
+    return copy;
+  }
+
   Call call_;
   Order order_;
-  int64_t waiting_ = 0;
   std::vector<Array> outputs_;
+  std::optional<std::vector<Array>> checkpoint_;
+  std::optional<std::string> failure_, finished_;  ///< Since the last `finish`, and before it.
   xirrt::Report report_{.target = "interp"};
 };
 

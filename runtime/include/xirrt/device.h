@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,19 +61,56 @@ struct Report {
   std::vector<Interval> timeline;
 };
 
+/// The driver refused a call.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+enum class Binding : uint8_t {
+  Share,  ///< The device may read the array where it lies, so its items must not change while it is bound.
+  Copy,
+};
+
+/// An output that becomes an input of the next run.
+struct Link {
+  int output = 0, input = 0;
+};
+
+/// A `cl_mem`.
+using NativeBuffer = void*;
+
 /// One bundle loaded on one device. Arrays have their declared types. The Session sees to it that every input
-/// is uploaded before a run, and that a run has ended well before a download.
+/// is uploaded before a run, and that a run has ended well before a download. Each call takes effect after
+/// those before it, whether or not their work is done.
 class Executor {
  public:
   virtual ~Executor() = default;
-  /// May keep a share of the array's storage.
-  virtual void upload(int input, const Array& array) = 0;
-  /// Begins a run, after any that are under way.
+  virtual void upload(int input, const Array& array, Binding binding) = 0;
+  /// Gives the inputs the last run's outputs, all at once.
+  virtual void carry(std::span<const Link> links) = 0;
+  /// Keeps the present inputs until `finish`, which goes back to them if a run has failed.
+  virtual void checkpoint() = 0;
+
   virtual void start() = 0;
-  /// Waits for every run. A failed check is an Error, after which the executor is ready to run again.
-  virtual void wait() = 0;
-  virtual Array download(int output) = 0;
-  virtual const Report& report() const = 0;
+  /// Waits for every run, and says whether all their checks passed. Either way, another run may follow.
+  virtual bool finish() = 0;
+  /// The first failure's message, straight after runs on the present inputs have failed.
+  virtual std::string diagnose() = 0;
+
+  virtual void download(int output, const Array& into) = 0;
+  /// The output where it lies, if the device can part with that memory and no link needs it.
+  virtual std::optional<Array> handOver(int /*output*/, std::span<const Link> /*links*/) { return {}; }
+
+  /// These three throw an Error on a device that has no such buffers.
+  virtual void adopt(int /*input*/, NativeBuffer /*buffer*/) { refuseBuffers(); }
+  virtual NativeBuffer outputBuffer(int /*output*/) { refuseBuffers(); }
+  virtual void copyOutput(int /*output*/, NativeBuffer /*to*/) { refuseBuffers(); }
+
+  virtual const Report& report() = 0;
+
+ private:
+  [[noreturn]] static void refuseBuffers() { throw Error("the device has no OpenCL buffers"); }
 };
 
 struct Device {
@@ -81,13 +119,21 @@ struct Device {
   std::string details;
   /// The bundle has been validated, and outlives the executor.
   std::function<std::unique_ptr<Executor>(const Bundle&, const LoadOptions&)> load;
+  /// The targets that suit it, the best first. The interpreter needs none.
+  std::vector<std::string> targets;
 };
 
-/// Every OpenCL device: GPUs first, then in the order of the platforms.
+/// Makes a device known to the two functions below, unless its id is taken.
+void addDevice(Device device);
+
+/// Every OpenCL device, GPUs first and then in the order of the platforms, and then those that were added.
 std::vector<Device> listDevices();
 
-/// The OpenCL device with that id. The Error lists those that exist, or says what to install.
+/// The Error lists the devices that exist, or says what to install. Finding an added one starts no driver.
 Device findDevice(const std::string& id);
+
+/// The device of the caller's own `cl_command_queue`. Its sessions work in that queue and its context.
+Device deviceOfQueue(void* queue);
 
 /// What to do about a machine without OpenCL devices.
 std::string_view noDeviceAdvice();

@@ -3,35 +3,90 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "xirrt/device.h"
 
 namespace xirrt {
 
+/// A run-time check failed. The message is the program's own.
+class CheckFailed : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The position of the port that a KEY means; see `findKey`.
+int findPort(std::span<const Port> ports, std::string_view key, std::string_view what);
+
+/// Throws an Error if there is no such port. `what` is "input" or "output".
+const Port& portAt(std::span<const Port> ports, int index, std::string_view what);
+
+/// Inputs and outputs count from 0.
 class Session {
  public:
   /// Builds the kernels and allocates the memory. The bundle is a valid one, such as `decodeBundle` gives.
   Session(std::shared_ptr<const Bundle> bundle, const Device& device, const LoadOptions& options = {});
 
-  /// Inputs count from 0. The session may share the array's storage until the input is bound again.
-  void bind(int input, const Array& array);
+  void bind(int input, const Array& array, Binding binding = Binding::Share);
+  /// Every run reads the input from the caller's own buffer, which holds items of the port's `deviceScalar`.
+  void bindBuffer(int input, NativeBuffer buffer);
 
-  /// Queues `times` runs and waits once. A failed check is an Error with the program's own message; there are
-  /// then no outputs, but the session can run again.
+  /// These two say how an input changes after each later run that succeeds, unless it is then bound anew. It
+  /// takes the value of an output, or, if it is a single integer, grows by `step`.
+  void carry(int output, int input);
+  void advance(int input, int64_t step);
+
+  /// Runs `times` times, and waits only now and then. After an Error there are no outputs, and the inputs are
+  /// those of the first run that failed, so the session can go on from there.
   void run(int64_t times = 1);
+  /// How many runs have succeeded.
+  int64_t runs() const { return runs_; }
 
-  /// Outputs count from 0, and are those of the last run, provided that nothing has been bound since.
+  /// An output of the last run, provided that nothing has been bound since. The caller may write to its
+  /// items, and no later run does.
   Array output(int index);
+  /// The same, into an array of the output's type.
+  void read(int index, const Array& into);
+  /// The buffer that begins with that output, until the next `bind` or `run`.
+  NativeBuffer outputBuffer(int index);
+  /// Queues a copy of the output, as its `deviceScalar`, to the caller's own buffer.
+  void copyOutput(int index, NativeBuffer to);
 
+  const Bundle& bundle() const { return *bundle_; }
   const Manifest& manifest() const { return bundle_->manifest; }
   const Report& report() const { return executor_->report(); }
 
  private:
+  struct Input {
+    bool bound = false;
+    std::optional<int64_t> value;  ///< Of a single integer that the host gave.
+    bool stepDue = false;
+  };
+  struct Counter {
+    int input;
+    int64_t step;
+  };
+
+  void beginBinding(int input);
+  const Port& steadyInput(int input) const;
+  const Port& finishedOutput(int index) const;
+  int64_t runBurst(int64_t most);
+  void noteRun();
+  void carryIfDue();
+  void changeInputs();
+  std::optional<int64_t> nextValue(const Counter& counter) const;
+
   std::shared_ptr<const Bundle> bundle_;
   std::unique_ptr<Executor> executor_;
-  std::vector<bool> bound_;
+  std::vector<Input> inputs_;
+  std::vector<Link> links_;
+  std::vector<Counter> counters_;
+  /// Inputs change only when the next run needs them, since an output may be an input's own buffer.
+  bool carryDue_ = false;
   bool hasOutputs_ = false;
+  int64_t runs_ = 0;
+  int64_t burst_ = 2;  ///< Runs on changing inputs between two waits.
 };
 
 }  // namespace xirrt

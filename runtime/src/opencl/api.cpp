@@ -1,8 +1,9 @@
 #include "api.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
-#include "xirrt/error.h"
+#include "xirrt/device.h"
 
 namespace xirrt::opencl {
 namespace {
@@ -33,11 +34,41 @@ std::string_view likelyCause(cl_int code) {
   }
 }
 
+bool findFunctions() {
+  // A program's own loader comes first, as does a simulator that was preloaded. Neither is ever closed.
+  void* library = RTLD_DEFAULT;
+  if (!::dlsym(library, "clGetPlatformIDs") && !(library = ::dlopen("libOpenCL.so.1", RTLD_NOW)))
+    return false;
+  const auto find = [&]<class Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(::dlsym(library, name));
+    return function != nullptr;
+  };
+  find(clCreateProgramWithIL, "clCreateProgramWithIL");
+#define XIRRT_FIND(name) &&find(name, #name)
+  return true XIRRT_OPENCL_1_2_FUNCTIONS(XIRRT_FIND);
+#undef XIRRT_FIND
+}
+
 }  // namespace
 
+bool openLoader() {
+  static const bool found = findFunctions();
+  return found;
+}
+
 void fail(cl_int code, std::string_view call, std::string_view kernel) {
-  throw Error(fmt::format("{} failed{}{} with OpenCL error {}: {}", call,
-                          kernel.empty() ? "" : " for kernel ", kernel, code, likelyCause(code)));
+  throw DeviceError(fmt::format("{} failed{}{} with OpenCL error {}: {}", call,
+                                kernel.empty() ? "" : " for kernel ", kernel, code, likelyCause(code)));
+}
+
+Context retain(cl_context context) {
+  check(clRetainContext(context), "clRetainContext");
+  return Context(context);
+}
+
+Queue retain(cl_command_queue queue) {
+  check(clRetainCommandQueue(queue), "clRetainCommandQueue");
+  return Queue(queue);
 }
 
 KernelObject createKernel(const Program& program, const std::string& name) {

@@ -1,4 +1,4 @@
-// OpenCL's C API with owned handles, and its return codes as Errors.
+// OpenCL's C API, opened on demand, with owned handles and its return codes as Errors.
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 300
@@ -13,11 +13,32 @@
 
 namespace xirrt::opencl {
 
-template <class Raw, cl_int (*Release)(Raw)>
+// clang-format off
+#define XIRRT_OPENCL_1_2_FUNCTIONS(F) \
+  F(clBuildProgram) F(clCreateBuffer) F(clCreateCommandQueue) F(clCreateContext) F(clCreateKernel) \
+  F(clCreateProgramWithBinary) F(clCreateProgramWithSource) F(clEnqueueCopyBuffer) F(clEnqueueMapBuffer) \
+  F(clEnqueueNDRangeKernel) F(clEnqueueReadBuffer) F(clEnqueueUnmapMemObject) F(clEnqueueWriteBuffer) \
+  F(clFinish) F(clFlush) F(clGetCommandQueueInfo) F(clGetDeviceIDs) F(clGetDeviceInfo) \
+  F(clGetEventProfilingInfo) F(clGetKernelWorkGroupInfo) F(clGetMemObjectInfo) F(clGetPlatformIDs) \
+  F(clGetPlatformInfo) F(clGetProgramBuildInfo) F(clGetProgramInfo) F(clReleaseCommandQueue) \
+  F(clReleaseContext) F(clReleaseEvent) F(clReleaseKernel) F(clReleaseMemObject) F(clReleaseProgram) \
+  F(clRetainCommandQueue) F(clRetainContext) F(clRetainMemObject) F(clSetKernelArg) F(clWaitForEvents)
+// clang-format on
+
+// Within this namespace, these pointers hide the functions that the header declares. `openLoader` sets them.
+#define XIRRT_DECLARE(name) inline decltype(&::name) name = nullptr;
+XIRRT_OPENCL_1_2_FUNCTIONS(XIRRT_DECLARE)
+XIRRT_DECLARE(clCreateProgramWithIL)  // Stays null with a loader older than OpenCL 2.1.
+#undef XIRRT_DECLARE
+
+/// Whether the machine has an OpenCL loader. Nothing else here may be called until this has said so.
+bool openLoader();
+
+template <class Raw, auto& Release>
 struct Releaser {
   void operator()(Raw handle) const { Release(handle); }
 };
-template <class Raw, cl_int (*Release)(Raw)>
+template <class Raw, auto& Release>
 using Handle = std::unique_ptr<std::remove_pointer_t<Raw>, Releaser<Raw, Release>>;
 
 using Context = Handle<cl_context, clReleaseContext>;
@@ -27,7 +48,7 @@ using KernelObject = Handle<cl_kernel, clReleaseKernel>;
 using Memory = Handle<cl_mem, clReleaseMemObject>;
 using Event = Handle<cl_event, clReleaseEvent>;
 
-/// Throws an Error that names the call, the kernel if there is one, the code and its likely cause.
+/// Throws a DeviceError that names the call, the kernel if there is one, the code and its likely cause.
 [[noreturn]] void fail(cl_int code, std::string_view call, std::string_view kernel);
 
 inline void check(cl_int code, std::string_view call, std::string_view kernel = "") {
@@ -59,6 +80,15 @@ std::string queryText(auto function, auto... arguments) {
   if (function(arguments..., size, text.data(), nullptr) != CL_SUCCESS) return "";
   return text.erase(text.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
 }
+
+template <class T>
+T queryQueue(cl_command_queue queue, cl_command_queue_info question) {
+  return query<T>("clGetCommandQueueInfo", clGetCommandQueueInfo, queue, question);
+}
+
+/// One more owner for the caller's handle.
+Context retain(cl_context context);
+Queue retain(cl_command_queue queue);
 
 KernelObject createKernel(const Program& program, const std::string& name);
 

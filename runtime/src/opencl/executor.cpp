@@ -7,6 +7,7 @@
 
 #include "../failure.h"
 #include "buffers.h"
+#include "lifetimes.h"
 #include "loader.h"
 #include "profiler.h"
 #include "xirrt/convert.h"
@@ -23,7 +24,7 @@ struct ReadyLaunch {
   const Launch* launch;
   const Kernel* kernel;
   KernelObject object;
-  std::vector<cl_uint> changing;  ///< The arguments that are aliases or counters.
+  std::vector<int64_t> given;  ///< For each argument, the trip or the serial of the block that it has.
 };
 
 /// A loop with its body, or else an index among the ready launches.
@@ -35,77 +36,137 @@ struct ReadyStep {
 
 class OpenClExecutor final : public Executor {
  public:
-  OpenClExecutor(Hardware hardware, const Bundle& bundle, const LoadOptions& options)
+  OpenClExecutor(Hardware hardware, const Bundle& bundle, const LoadOptions& options, cl_command_queue queue)
       : hardware_(std::move(hardware)),
         manifest_(bundle.manifest),
         profile_(options.profile),
-        context_(
-            create<Context>("clCreateContext", clCreateContext, nullptr, 1, &hardware_.id, nullptr, nullptr)),
-        queue_(create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(), hardware_.id,
-                             profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
+        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT))
+                       : create<Context>("clCreateContext", clCreateContext, nullptr, 1, &hardware_.id,
+                                         nullptr, nullptr)),
+        queue_(queue ? retain(queue)
+                     : create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(),
+                                     hardware_.id, profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
         loaded_(loadTarget(context_, hardware_, bundle, options, report_)),
         target_(*loaded_.target),
         buffers_(context_, queue_, hardware_, bundle, target_),
+        lifetimes_(target_),
+        inputBuffers_(manifest_.inputs.size()),
         status_(manifest_.sites) {
-    const auto status = std::ranges::find(target_.buffers, Buffer::Kind::Status, &Buffer::kind);
-    if (status != target_.buffers.end()) statusBuffer_ = static_cast<int>(status - target_.buffers.begin());
+    for (int index = 0; index < std::ssize(target_.buffers); ++index) {
+      const Buffer& buffer = target_.buffers[index];
+      if (buffer.kind == Buffer::Kind::Status) statusBuffer_ = index;
+      if (buffer.kind == Buffer::Kind::Input) inputBuffers_[buffer.input] = index;
+    }
+    for (const int index : target_.outputs)
+      if (target_.buffers[index].kind == Buffer::Kind::Scratch) results_.emplace(index, std::nullopt);
     steps_ = prepare(target_.steps);
     if (options.candidate) spoilOutputs();
   }
 
-  void upload(int input, const Array& array) override {
+  void upload(int input, const Array& array, Binding binding) override {
     const Port& port = manifest_.inputs[input];
-    const Array items =
-        convertItems(array, port.deviceScalar, fmt::format("input %{} is narrowed on the device", port.name));
-    for (int index = 0; index < std::ssize(target_.buffers); ++index) {
-      const Buffer& buffer = target_.buffers[index];
-      if (buffer.kind == Buffer::Kind::Input && buffer.input == input && buffers_.fillInput(index, items))
-        argumentsSet_ = false;
+    if (port.deviceScalar == port.type.scalar)
+      return buffers_.fillInput(inputBuffers_[input], array, binding);
+    const std::string context = fmt::format("input %{} is narrowed on the device", port.name);
+    buffers_.fillInput(inputBuffers_[input], convertItems(array, port.deviceScalar, context), Binding::Share);
+  }
+
+  void adopt(int input, NativeBuffer buffer) override {
+    buffers_.adoptInput(inputBuffers_[input], static_cast<cl_mem>(buffer));
+  }
+
+  void carry(std::span<const Link> links) override {
+    std::vector<Buffers::Share> blocks;
+    blocks.reserve(links.size());
+    for (const Link& link : links) blocks.push_back(buffers_.share(target_.outputs[link.output]));
+    for (size_t i = 0; i < links.size(); ++i) {
+      const int from = target_.outputs[links[i].output], to = inputBuffers_[links[i].input];
+      buffers_.carryInput(to, blocks[i]);
+      // The search for a failure runs the program again, and needs its inputs.
+      if (!statusBuffer_ && results_.contains(from) && lifetimes_.endsBefore(to, from)) results_[from] = to;
     }
   }
 
+  void checkpoint() override {
+    checkpoint_.clear();
+    if (!statusBuffer_) return;
+    for (const int buffer : inputBuffers_) checkpoint_.push_back(buffers_.share(buffer));
+  }
+
   void start() override {
-    if (!argumentsSet_) setAllArguments();
     if (!statusClear_) {
       status_.reset();
       writeStatus();
       statusClear_ = true;
     }
-    if (stepsSinceWait_ >= kStepsBetweenWaits) synchronize();
-    // Further runs on the same inputs would only fail again.
-    if (!status_.failed()) queueRun();
+    // What a failed run carries may be anything, even a count that would keep a kernel busy for ever.
+    const bool wary = target_.openLoops && !checkpoint_.empty() && stepsSinceWait_ > 0;
+    if (wary || stepsSinceWait_ >= kStepsBetweenWaits) synchronize();
+    if (status_.failed()) return;
+    for (const auto& [buffer, dead] : results_) buffers_.makeWritable(buffer, dead);
+    queueRun();
   }
 
-  void wait() override {
+  bool finish() override {
     synchronize();
-    if (!status_.failed()) return;
-    statusClear_ = false;
+    statusClear_ = !status_.failed();
+    for (size_t i = 0; status_.failed() && i < checkpoint_.size(); ++i)
+      buffers_.hold(inputBuffers_[i], checkpoint_[i]);
+    checkpoint_.clear();
+    return statusClear_;
+  }
+
+  std::string diagnose() override {
     while (true) {
-      if (const std::optional<std::string> message = status_.learn()) throw Error(*message);
+      if (const std::optional<std::string> message = status_.learn()) return *message;
       writeStatus();
       queueRun();
       synchronize();
     }
   }
 
-  Array download(int output) override {
+  void download(int output, const Array& into) override {
     const Port& port = manifest_.outputs[output];
-    const Array items(Type{port.deviceScalar, port.type.shape});
-    buffers_.read(target_.outputs[output], items.bytes());
-    return convertItems(items, port.type.scalar, port.name);
+    if (port.deviceScalar == port.type.scalar) return buffers_.read(target_.outputs[output], into.bytes());
+    const Array narrow(Type{port.deviceScalar, port.type.shape});
+    buffers_.read(target_.outputs[output], narrow.bytes());
+    if (isFloat(port.deviceScalar)) {
+      std::ranges::copy(narrow.items<float>(), into.items<double>().begin());
+    } else {
+      std::ranges::copy(narrow.items<int32_t>(), into.items<int64_t>().begin());
+    }
   }
 
-  const Report& report() const override { return report_; }
+  std::optional<Array> handOver(int output, std::span<const Link> links) override {
+    const Port& port = manifest_.outputs[output];
+    const int buffer = target_.outputs[output];
+    const auto needs = [&](const Link& link) { return target_.outputs[link.output] == buffer; };
+    if (port.deviceScalar != port.type.scalar || std::ranges::any_of(links, needs)) return std::nullopt;
+    return buffers_.handOver(buffer, port.type);
+  }
+
+  NativeBuffer outputBuffer(int output) override { return memoryOf(target_.outputs[output]); }
+
+  void copyOutput(int output, NativeBuffer to) override {
+    const Port& port = manifest_.outputs[output];
+    const int64_t bytes = port.type.count() * bytesOf(port.deviceScalar);
+    buffers_.checkForeign(static_cast<cl_mem>(to), bytes);
+    buffers_.queueCopy(memoryOf(target_.outputs[output]), static_cast<cl_mem>(to), bytes);
+  }
+
+  const Report& report() override {
+    report_.deviceBytes = buffers_.bytesHeld();
+    return report_;
+  }
 
  private:
+  cl_mem memoryOf(int buffer) const { return buffers_[buffer].memory.get(); }
+
   /// New memory may hold an earlier session's results, which would hide a candidate that leaves items
   /// unwritten.
-  void spoilOutputs() const {
-    for (const int index : target_.outputs) {
-      const Buffer& buffer = target_.buffers[index];
-      if (buffer.kind == Buffer::Kind::Scratch)
-        buffers_.write(index, std::vector(buffer.bytes, std::byte{0xff}));
-    }
+  void spoilOutputs() {
+    for (const auto& [buffer, dead] : results_)
+      buffers_.write(buffer, std::vector(target_.buffers[buffer].bytes, std::byte{0xff}));
   }
 
   std::vector<ReadyStep> prepare(const std::vector<Step>& steps) {
@@ -119,34 +180,24 @@ class OpenClExecutor final : public Executor {
 
   int prepare(const Launch& launch) {
     const Kernel& kernel = target_.kernels[launch.kernel];
-    ReadyLaunch ready{&launch, &kernel, createKernel(loaded_.programs[kernel.module], kernel.name)};
-    for (cl_uint i = 0; i < launch.arguments.size(); ++i)
-      if (changes(launch.arguments[i])) ready.changing.push_back(i);
-    launches_.push_back(std::move(ready));
+    launches_.push_back({&launch, &kernel, createKernel(loaded_.programs[kernel.module], kernel.name),
+                         std::vector<int64_t>(launch.arguments.size(), -1)});
     if (profile_) report_.times.push_back({kernel.name, &launch});
     return static_cast<int>(launches_.size()) - 1;
   }
 
-  bool changes(const Argument& argument) const {
-    return argument.kind == Argument::Kind::Counter ||
-           target_.buffers[argument.index].kind == Buffer::Kind::Alias;
-  }
-
-  void setArgument(const ReadyLaunch& ready, cl_uint position) const {
-    const auto set = [&](const auto& value) {
-      check(clSetKernelArg(ready.object.get(), position, sizeof value, &value), "clSetKernelArg",
-            ready.kernel->name);
-    };
-    const Argument& argument = ready.launch->arguments[position];
-    argument.kind == Argument::Kind::Counter ? set(loops_[argument.index].trip)
-                                             : set(buffers_[argument.index]);
-  }
-
-  void setAllArguments() {
-    for (const ReadyLaunch& ready : launches_)
-      for (cl_uint i = 0; i < ready.launch->arguments.size(); ++i)
-        if (!changes(ready.launch->arguments[i])) setArgument(ready, i);
-    argumentsSet_ = true;
+  void setArguments(ReadyLaunch& ready) const {
+    for (cl_uint i = 0; i < ready.given.size(); ++i) {
+      const auto set = [&](int64_t mark, const auto& value) {
+        if (ready.given[i] == mark) return;
+        check(clSetKernelArg(ready.object.get(), i, sizeof value, &value), "clSetKernelArg",
+              ready.kernel->name);
+        ready.given[i] = mark;
+      };
+      const auto [kind, index] = ready.launch->arguments[i];
+      kind == Argument::Kind::Counter ? set(loops_[index].trip, loops_[index].trip)
+                                      : set(buffers_[index].serial, memoryOf(index));
+    }
   }
 
   void queueRun() {
@@ -161,8 +212,8 @@ class OpenClExecutor final : public Executor {
   }
 
   void queueLaunch(int index) {
-    const ReadyLaunch& ready = launches_[index];
-    for (const cl_uint position : ready.changing) setArgument(ready, position);
+    ReadyLaunch& ready = launches_[index];
+    setArguments(ready);
     const size_t local = ready.kernel->workGroup, global = local * ready.launch->groups;
     cl_event event = nullptr;
     check(clEnqueueNDRangeKernel(queue_.get(), ready.object.get(), 1, nullptr, &global, &local, 0, nullptr,
@@ -176,7 +227,7 @@ class OpenClExecutor final : public Executor {
   void queueLoop(const Loop& loop, const std::vector<ReadyStep>& body) {
     const Carry& carry = loop.carry;
     const int64_t trips = loop.dynamicTrips ? readTrips(*loop.dynamicTrips) : loop.trips;
-    if (trips == 0) buffers_.queueCopy(carry.initial, carry.result, carry.bytes);
+    if (trips == 0) buffers_.queueCopy(memoryOf(carry.initial), memoryOf(carry.result), carry.bytes);
     loops_.push_back({&loop});
     for (int64_t trip = 0; trip < trips; ++trip) {
       loops_.back().trip = trip;
@@ -219,12 +270,12 @@ class OpenClExecutor final : public Executor {
   /// Waits for all that is queued. Reading the status, where there is one, is that wait.
   void synchronize() {
     if (statusBuffer_) buffers_.read(*statusBuffer_, std::as_writable_bytes(std::span(&status_.least(), 1)));
-    if (!statusBuffer_ || profile_) check(clFinish(queue_.get()), "clFinish");
+    if (!statusBuffer_ || profile_) buffers_.finish();
     if (profile_) profiler_.collect(report_);
     stepsSinceWait_ = 0;
   }
 
-  void writeStatus() const {
+  void writeStatus() {
     if (statusBuffer_) buffers_.write(*statusBuffer_, std::as_bytes(status_.words()));
   }
 
@@ -242,9 +293,13 @@ class OpenClExecutor final : public Executor {
   LoadedTarget loaded_;
   const Target& target_;
   Buffers buffers_;
+  const Lifetimes lifetimes_;
+  std::vector<int> inputBuffers_;
+  /// The scratch buffers that hold outputs, each with the input that it may overwrite in place.
+  std::map<int, std::optional<int>> results_;
+  std::vector<Buffers::Share> checkpoint_;  ///< By input.
   std::vector<ReadyLaunch> launches_;
   std::vector<ReadyStep> steps_;
-  bool argumentsSet_ = false;
   Profiler profiler_;
 
   Status status_;
@@ -258,8 +313,8 @@ class OpenClExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Executor> makeExecutor(const Hardware& hardware, const Bundle& bundle,
-                                       const LoadOptions& options) {
-  return std::make_unique<OpenClExecutor>(hardware, bundle, options);
+                                       const LoadOptions& options, cl_command_queue queue) {
+  return std::make_unique<OpenClExecutor>(hardware, bundle, options, queue);
 }
 
 }  // namespace xirrt::opencl

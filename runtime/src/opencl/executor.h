@@ -1,5 +1,5 @@
 // Runs a bundle through OpenCL, on one in-order queue. A resident run costs the host one call for each
-// launch, and one more for each argument that a loop changes.
+// launch, and one more for each argument that has changed.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,8 @@
 
 namespace xirrt::opencl {
 
+/// With no `queue`, the executor makes its own, in a context of its own.
 std::unique_ptr<Executor> makeExecutor(const Hardware& hardware, const Bundle& bundle,
-                                       const LoadOptions& options);
+                                       const LoadOptions& options, cl_command_queue queue = nullptr);
 
 }  // namespace xirrt::opencl

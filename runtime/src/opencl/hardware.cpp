@@ -24,7 +24,15 @@ T ask(cl_device_id device, cl_device_info question) {
   return query<T>("clGetDeviceInfo", clGetDeviceInfo, device, question);
 }
 
-Hardware describe(cl_platform_id platform, cl_device_id device) {
+/// To save memory, PoCL 7.1 may repeat a load of local memory after the barrier that follows it, by when
+/// another lane has overwritten the item. Only the environment can turn that off. This runs as the runtime is
+/// loaded, which is before a program can start OpenCL by itself or read the environment on another thread.
+[[gnu::constructor]] void avoidDriverFaults() { setenv("POCL_PREGION_VALUE_REMAT", "0", /*overwrite=*/0); }
+
+}  // namespace
+
+Hardware describeHardware(cl_device_id device) {
+  auto* const platform = ask<cl_platform_id>(device, CL_DEVICE_PLATFORM);
   const auto text = [&](cl_device_info question) { return queryText(clGetDeviceInfo, device, question); };
   const auto bytes = [&](cl_device_info question) {
     return static_cast<int64_t>(ask<cl_ulong>(device, question));
@@ -46,7 +54,7 @@ Hardware describe(cl_platform_id platform, cl_device_id device) {
       .gpu = has(CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU),
       .cpu = has(CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU),
       .fp64 = extensions.find("cl_khr_fp64") != std::string::npos,
-      .spirv = text(CL_DEVICE_IL_VERSION).find("SPIR-V") != std::string::npos,
+      .spirv = clCreateProgramWithIL && text(CL_DEVICE_IL_VERSION).find("SPIR-V") != std::string::npos,
       .roundsDivideAndSqrt = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
       .keepsSubnormals = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM),
       .fusesMultiplyAdd = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_FMA),
@@ -57,7 +65,6 @@ Hardware describe(cl_platform_id platform, cl_device_id device) {
       .localBytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
       .workGroup =
           static_cast<int64_t>(std::min(ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), firstDimension)),
-      .alignment = std::max<int64_t>(ask<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1),
   };
   if (extensions.find("cl_nv_device_attribute_query") != std::string::npos) {
     hardware.computeCapability =
@@ -67,21 +74,15 @@ Hardware describe(cl_platform_id platform, cl_device_id device) {
   return hardware;
 }
 
-/// To save memory, PoCL 7.1 may repeat a load of local memory after the barrier that follows it, by when
-/// another lane has overwritten the item. Only the environment can turn that off.
-void avoidDriverFaults() { setenv("POCL_PREGION_VALUE_REMAT", "0", /*overwrite=*/0); }
-
-}  // namespace
-
 std::vector<Hardware> findHardware() {
   // Drivers start up within these calls, and not all of them do so safely on two threads.
   static std::mutex startingUp;
   const std::scoped_lock lock(startingUp);
-  avoidDriverFaults();
   std::vector<Hardware> found;
+  if (!openLoader()) return found;
   for (cl_platform_id platform : listIds<cl_platform_id>(clGetPlatformIDs))
     for (cl_device_id device : listIds<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL))
-      found.push_back(describe(platform, device));
+      found.push_back(describeHardware(device));
   std::ranges::stable_partition(found, &Hardware::gpu);
   return found;
 }

@@ -10,7 +10,7 @@
 namespace xirrt::opencl {
 
 struct Hardware {
-  cl_device_id id = nullptr;  ///< A root device, which has no owner.
+  cl_device_id id = nullptr;  ///< Not owned: a root device, or that of a queue which is kept.
   std::string name, platform, driver;
   std::string versions;  ///< Of the platform and the device.
   bool gpu = false, cpu = false;
@@ -20,8 +20,9 @@ struct Hardware {
   int computeCapability = 0;  ///< NVIDIA's, as 90 for 9.0; 0 on other devices.
   int64_t memoryBytes = 0, bufferBytes = 0, localBytes = 0;
   int64_t workGroup = 0;
-  int64_t alignment = 0;  ///< Of a buffer, in bytes.
 };
+
+Hardware describeHardware(cl_device_id device);
 
 /// GPUs first, then in the order of the platforms.
 std::vector<Hardware> findHardware();

@@ -55,7 +55,6 @@ class Loader {
   LoadedTarget load(const Target& target) {
     checkFit(bundle_.manifest, target, hardware_);
     report_.target = target.name;
-    report_.deviceBytes = bytesOf(bundle_.manifest, target);
     report_.codes.clear();
     report_.cachedModules = 0;
     LoadedTarget loaded{&target};

@@ -47,15 +47,21 @@ void checkArithmetic(Order order, const Hardware& hardware) {
 
 }  // namespace
 
+std::vector<std::string> targetsFor(const Hardware& hardware) {
+  const bool cpuFirst = hardware.cpu && !hardware.gpu;
+  std::vector<std::string> names = {"nvidia-sm90", "nvidia-sm80", cpuFirst ? "cpu" : "gpu",
+                                    cpuFirst ? "gpu" : "cpu"};
+  std::erase_if(names, [&](const std::string& name) { return !speaks(hardware, name); });
+  return names;
+}
+
 std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware& hardware,
                                        const std::string& forced) {
   const bool cpuFirst = hardware.cpu && !hardware.gpu;
   std::vector<const Target*> ranked;
-  for (const std::string_view name :
-       {"nvidia-sm90", "nvidia-sm80", cpuFirst ? "cpu" : "gpu", cpuFirst ? "gpu" : "cpu"}) {
+  for (const std::string& name : forced.empty() ? targetsFor(hardware) : std::vector{forced}) {
     const auto found = std::ranges::find(manifest.targets, name, &Target::name);
-    if (found != manifest.targets.end() && (forced.empty() ? speaks(hardware, name) : name == forced))
-      ranked.push_back(&*found);
+    if (found != manifest.targets.end()) ranked.push_back(&*found);
   }
   if (ranked.size() > 1 && hasWeakMatrixUnit(hardware) && isNvidiaTarget(*ranked[0]) &&
       ranked[0]->usesMatrixUnit && ranked[1]->name == "gpu") {

@@ -9,6 +9,9 @@
 
 namespace xirrt::opencl {
 
+/// The names of the targets that the device may run, the fastest first.
+std::vector<std::string> targetsFor(const Hardware& hardware);
+
 /// The targets to try, the fastest first, or only the one that is `forced`. Having none is an Error.
 std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware& hardware,
                                        const std::string& forced);

@@ -1,4 +1,3 @@
-find_package(OpenCL REQUIRED)
 find_package(PNG REQUIRED)
 
 xir_unit_test(runtime_files
@@ -6,6 +5,6 @@ xir_unit_test(runtime_files
   LIBRARIES xirrt_core xirrt_image PNG::PNG)
 
 xir_unit_test(runtime_sessions
-  SOURCES cache_test.cpp failure_test.cpp loading_test.cpp session_test.cpp
-  LIBRARIES xirrt xir_interp_device OpenCL::OpenCL)
+  SOURCES cache_test.cpp failure_test.cpp loading_test.cpp resident_test.cpp session_test.cpp
+  LIBRARIES xirrt xir_interp_device)
 target_include_directories(runtime_sessions_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)

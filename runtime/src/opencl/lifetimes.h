@@ -1,0 +1,23 @@
+// When, within one run, a target's buffers are in use.
+#pragma once
+
+#include <vector>
+
+#include "xirrt/manifest.h"
+
+namespace xirrt::opencl {
+
+class Lifetimes {
+ public:
+  explicit Lifetimes(const Target& target);
+
+  /// Whether a run has finished with one buffer before it touches the other. Outputs are needed to the end.
+  bool endsBefore(int earlier, int later) const { return last_[earlier] < first_[later]; }
+
+ private:
+  void note(const Step& step, int time);
+
+  std::vector<int> first_, last_;  ///< Positions among the target's steps, where a loop counts as one.
+};
+
+}  // namespace xirrt::opencl
