@@ -29,10 +29,11 @@ std::string byWarpGroup(const TileProduct& product, const ProductText& text) {
   std::string lines = "__asm__ volatile(\"{ .reg .b64 tile; wgmma.fence.sync.aligned;\\n\"\n";
   for (size_t term = 0; term < product.offsets.size(); ++term) {
     lines += fmt::format(
-        "  \"add.s64 tile, %{}, {}; wgmma.mma_async.sync.aligned.m64n{}k8.f32.tf32.tf32 {}, {}, tile, {:d}, "
-        "1, 1;\\n\"\n",
-        sums + int64_t(text.left.size()), product.offsets[term] / 4, product.columns, registers(0, sums),
-        registers(sums + 4 * int64_t(term), 4), term > 0 || product.accumulates);
+        "  \"add.s64 tile, %{}, {}; wgmma.mma_async.sync.aligned.m64n{}{} {}, {}, tile, {:d}, "
+        "1, 1{};\\n\"\n",
+        sums + int64_t(text.left.size()), product.offsets[term] / 4, 2 * sums,
+        product.halves ? "k16.f32.f16.f16" : "k8.f32.tf32.tf32", registers(0, sums),
+        registers(sums + 4 * int64_t(term), 4), term > 0 || product.accumulates, product.halves ? ", 0" : "");
   }
   std::string left;
   for (const std::string& item : text.left) left += fmt::format("\"r\"(as_uint({})), ", item);
@@ -67,7 +68,7 @@ for (int t = 0; t < {0}; ++t) {{
   {9}[4 * t] = c.s0, {9}[4 * t + 1] = c.s1, {9}[4 * t + 2] = c.s2, {9}[4 * t + 3] = c.s3;
 }}
 )",
-                         product.columns / 8, typeName(type, type == Scalar::F32 ? 1 : 2), text.right,
+                         product.sums->size / 4, typeName(type, type == Scalar::F32 ? 1 : 2), text.right,
                          text.offset, typeName(type, 4), helpers.mma(type, together),
                          term > 0 || product.accumulates ? sums : "0",
                          fmt::join(std::span(text.left).subspan(4 * term, 4 * together), ", "),
@@ -79,14 +80,15 @@ for (int t = 0; t < {0}; ++t) {{
 std::string plainly(Helpers& helpers, const TileProduct& product, const ProductText& text) {
   const Scalar type = product.sums->type;
   const bool shuffles = helpers.device().ptx;
-  // Like the real one, an emulated unit drops the bits that tf32 lacks, and rounds each eight terms toward
-  // zero.
+  // Like the real one, an emulated unit drops the bits that tf32 lacks, and rounds each instruction's sum
+  // toward zero.
   const bool truncates = !product.plain && type == Scalar::F32;
-  const std::string each = fmt::format("    for (int i = 0; i < {}; ++i) ", product.columns / 2);
+  const std::string each = fmt::format("    for (int i = 0; i < {}; ++i) ", product.sums->size);
   const std::string widen =
-      fmt::format("    double wide[{}];\n{}wide[i] = {}[i];\n", product.columns / 2, each, text.sums);
+      fmt::format("    double wide[{}];\n{}wide[i] = {}[i];\n", product.sums->size, each, text.sums);
   const std::string narrow = fmt::format("{}{}[i] = convert_float_rtz(wide[i]);\n", each, text.sums);
   const auto seen = [&](const std::string& item) {
+    if (product.halves) return fmt::format("{}({}, step % 2)", helpers.halfOf(), item);
     return truncates ? fmt::format("as_float(as_int({}) & -0x2000)", item) : item;
   };
   const auto left = [&](int half) {
@@ -109,7 +111,8 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
 {clear}  #pragma unroll 1
   for (int term = 0; term < {terms}; ++term) {{
 {exchange}{widen}    #pragma unroll 1
-    for (int k = 0; k < 8; ++k) {{
+    for (int step = 0; step < 8 * {parts}; ++step) {{
+      const int k = step / {parts};
       const {sum} upper = {upper}, lower = {lower};
       local const {type}* right = {right} + {offset} + offsets[term] + {place} + get_local_id(0) % 4 * 2 * {run};
       #pragma unroll
@@ -131,7 +134,7 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
       fmt::arg("right", text.right), fmt::arg("offset", text.offset), fmt::arg("run", termsInRun(type)),
       fmt::arg("place", type == Scalar::F32 ? fmt::format("k / 4 * {} + k % 4", 4 * product.columns)
                                             : "k % 4 * 2 + k / 4"),
-      fmt::arg("count", product.columns / 4),
+      fmt::arg("count", product.sums->size / 2), fmt::arg("parts", product.halves ? 2 : 1),
       fmt::arg("item", seen(fmt::format("right[(i / 2 * 8 + i % 2) * {}]", termsInRun(type)))),
       fmt::arg("sums", truncates ? "wide" : text.sums));
 }

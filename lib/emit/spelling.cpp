@@ -118,6 +118,7 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
     case Neg: return fmt::format("(-{})", x[0]);
     case Not: return fmt::format("({}{})", width > 1 ? "~" : "!", x[0]);
     case Convert: return converted(x[0], instr.type, width);
+    case PackHalves: return fmt::format("{}({}, {})", packHalves(), x[0], x[1]);
     case Bits: return fmt::format("as_{}({})", type, x[0]);
     case Select:
       if (width == 1 || !instr.args[0]->varying) return fmt::format("({} ? {} : {})", x[0], x[1], x[2]);
@@ -146,6 +147,22 @@ std::string Helpers::wholeSelect() {
   return y;
 }
 )");
+}
+
+std::string Helpers::packHalves() {
+  return define(
+      "xir_pack_halves",
+      fmt::format("float xir_pack_halves(float low, float high) {{\n  uint word;\n  {}\n  return "
+                  "as_float(word);\n}}\n",
+                  device_.ptx
+                      ? R"(__asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));)"
+                      : "vstore_half2_rte((float2)(low, high), 0, (private half*)&word);"));
+}
+
+std::string Helpers::halfOf() {
+  return define(
+      "xir_half",
+      "float xir_half(float word, int which) { return vload_half(which, (private const half*)&word); }\n");
 }
 
 std::string Helpers::approximate(std::string_view name, std::string_view instruction, int operands) {

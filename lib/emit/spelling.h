@@ -48,10 +48,13 @@ class Helpers {
   std::string receive();
   /// (sums, four left items for each term, two right items for each): sixteen rows by eight columns.
   std::string mma(Scalar type, size_t terms);
+  /// (word, which): undoes `Operator::PackHalves`.
+  std::string halfOf();
 
  private:
   std::string define(std::string name, std::string_view definition);
   std::string wholeSelect();
+  std::string packHalves();
   std::string approximate(std::string_view name, std::string_view instruction, int operands);
 
   const Device& device_;

@@ -22,8 +22,8 @@ constexpr std::array<Traits, size_t(Operator::Offset) + 1> kTraits = {{
   {"eq", 1, true}, {"ne", 1, true}, {"lt", 1, true}, {"le", 1, true}, {"gt", 1, true}, {"ge", 1, true},
   {"and", 1, true}, {"or", 1, true}, {"not", 0, true}, {"select"}, {"cast"},
   {"fma"}, {"product"}, {"loose_div", 8}, {"loose_sqrt", 8}, {"rsqrt", 6}, {"normal_rsqrt", 4},
-  {"rough_reciprocal", 4}, {"high_piece", 2}, {"low_piece", 3}, {"smallness"}, {"fitness", 3},
-  {"is_finite", 1, true}, {"bits", 0}, {"floor"}, {"convert"}, {"quotient", 30}, {"bit_and"}, {"offset", 2},
+  {"rough_reciprocal", 4}, {"high_piece", 2}, {"low_piece", 3}, {"pack_halves"}, {"smallness"},
+  {"fitness", 3}, {"is_finite", 1, true}, {"bits", 0}, {"floor"}, {"convert"}, {"quotient", 30}, {"bit_and"}, {"offset", 2},
 }};
 // clang-format on
 
@@ -34,6 +34,10 @@ int costOf(Operator op) { return kTraits[size_t(op)].cost; }
 
 Scalar resultOf(Operator op, Scalar operand) {
   if (op == Operator::Smallness || op == Operator::Fitness) return Scalar::I32;
+  if (op == Operator::Bits) {
+    if (bytesOf(operand) == 4) return isFloat(operand) ? Scalar::I32 : Scalar::F32;
+    return isFloat(operand) ? Scalar::I64 : Scalar::F64;
+  }
   return kTraits[size_t(op)].givesBool ? Scalar::Bool : operand;
 }
 

@@ -35,13 +35,15 @@ struct Memory {
 /// With g = lane / 4 and q = lane % 4, a term's four operands are the items (g, q), (g + 8, q), (g, q + 4)
 /// and (g + 8, q + 4) of its left factor. Item (k, n) of its right factor is in local memory after the term's
 /// offset: at (k / 4 * columns + n) * 4 + k % 4 for f32, and at n * 8 + k % 4 * 2 + k / 4 for f64. Sum 4t +
-/// 2h + e is item (g + 8h, 8t + 2q + e) of the result.
+/// 2h + e is item (g + 8h, 8t + 2q + e) of the result. The sums may stand for fewer columns than the tile
+/// has.
 struct TileProduct {
   Memory* sums = nullptr;
   int64_t columns = 0;
   std::vector<int64_t> offsets;  ///< Of each term, from the instruction's index.
   bool accumulates = false;      ///< Whether it adds to the sums, or replaces them.
-  bool plain = false;  ///< By ordinary multiply-adds, which take any operands, rather than on the unit.
+  bool plain = false;   ///< By ordinary multiply-adds, which take any operands, rather than on the unit.
+  bool halves = false;  ///< Each item is a word of two f16s, and two words multiply as a dot product.
 };
 
 struct Instr;

@@ -25,6 +25,7 @@ enum class Operator : uint8_t {
   RoughReciprocal,  ///< Good to an ulp where it and its operand are normal; else zero or infinite.
   HighPiece,  ///< These two are an f32's pieces for the matrix unit. Each fits in tf32.
   LowPiece,
+  PackHalves,  ///< Two f32s rounded to f16, the first in the low bits of a word that passes for an f32.
   Smallness,  ///< An i32 that orders the magnitudes of f32s, with zero last.
   Fitness,    ///< The same, with numbers above `kGreatestFit` first.
   IsFinite,
