@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "xirrt/error.h"
 #include "xirrt/print.h"
 #include "xirrt/suggest.h"
 
@@ -21,6 +22,11 @@ bool continuesCharacter(char c) { return (static_cast<uint8_t>(c) & 0xc0) == 0x8
 
 size_t countCharacters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, continuesCharacter);
+}
+
+/// The combining marks from U+0300, such as an underline, begin with this byte and take no room.
+size_t countColumns(std::string_view text) {
+  return countCharacters(text) - std::ranges::count(text, '\xcc');
 }
 
 /// Tabs become spaces, so that the caret lines up, and bytes that are not UTF-8 become `?`.
@@ -56,7 +62,14 @@ std::string formatDiagnostic(std::string_view name, std::string_view text, size_
   after = after.substr(0, after.find_first_of("\r\n"));
   const std::string left = tail(before, kContextBytes);
   return fmt::format("{}:{}:{}: {}: {}\n  {}{}\n  {}^", name, line, countCharacters(before) + 1, severity,
-                     message, left, head(after, kContextBytes), std::string(countCharacters(left), ' '));
+                     message, left, head(after, kContextBytes), std::string(countColumns(left), ' '));
+}
+
+std::string_view withoutByteOrderMark(std::string_view name, std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw xirrt::Error(fmt::format("{}:1:1: error: the file is UTF-16; save it as UTF-8", name));
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
 std::string excerpt(std::string_view word) { return head(word, kWordBytes); }

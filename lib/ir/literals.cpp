@@ -124,12 +124,6 @@ void writeItems(std::string& out, const Array& items) {
   });
 }
 
-bool isName(std::string_view name) {
-  const auto isLetter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
-  return !name.empty() && isLetter(name[0]) &&
-         std::ranges::all_of(name, [&](char c) { return isLetter(c) || (c >= '0' && c <= '9'); });
-}
-
 std::string readHex(std::string_view token) {
   std::string bytes;
   bytes.reserve(token.size() / 2);

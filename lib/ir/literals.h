@@ -15,9 +15,6 @@ T readItem(std::string_view token);
 /// Appends the items, each after a space.
 void writeItems(std::string& out, const Array& items);
 
-/// Whether `name` may follow a `%`.
-bool isName(std::string_view name);
-
 /// The bytes of an `xHEX` token.
 std::string readHex(std::string_view token);
 

@@ -124,16 +124,23 @@ bool hasCheck(const Value& value) {
   }
 }
 
+bool holdsCheck(const Value& value) {
+  return hasCheck(value) || (value.body && std::ranges::any_of(value.body->values, holdsCheck));
+}
+
 FailureText failureText(const Program& program, const Value& value) {
   if (!hasCheck(value)) throw std::logic_error(fmt::format("%{} has no run-time check", value.name));
-  const std::string place = fmt::format("%{}: {}: ", value.name, titleOf(value));
+  const auto worded = [&](std::string_view usual) {
+    return value.message.empty() ? fmt::format("%{}: {}: {}", value.name, titleOf(value), usual)
+                                 : value.message;
+  };
   switch (value.op) {
     case Op::Guard: return {value.message};
     case Op::Lookup:
-      return {place + "index ",
+      return {worded("index "),
               fmt::format(" is outside 1..{}", program.values[value.operands[1]].type.shape[value.axis])};
-    case Op::Region: return {place + "needs a nonnegative count, not ", ""};
-    default: return {place + "division by zero"};
+    case Op::Region: return {worded("needs a nonnegative count, not "), ""};
+    default: return {worded("division by zero")};
   }
 }
 

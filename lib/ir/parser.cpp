@@ -11,6 +11,7 @@
 #include "xir/ir/diagnostic.h"
 #include "xir/ir/ops.h"
 #include "xir/ir/typing.h"
+#include "xir/ir/verify.h"
 
 namespace xir {
 namespace {
@@ -180,6 +181,8 @@ class Parser {
       readField(field, scope, value);
     }
     acceptAxis();
+    if (value.op != Op::Guard && hasCheck(value) && lexer_.accept("else"))
+      readField(Field::Message, scope, value);
     lexer_.expectLineEnd();
     value.axis = axis.value_or(defaultAxisOf(scope.program, value));
     if (value.op == Op::Transpose && value.numbers.empty() && !value.operands.empty())
@@ -323,10 +326,7 @@ class Parser {
 }  // namespace
 
 Program parse(std::string_view text, const std::string& fileName) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw Error(fileName + ":1:1: error: the file is UTF-16; save it as UTF-8");
+  text = withoutByteOrderMark(fileName, text);
   try {
     return Parser(text).readProgram(nullptr);
   } catch (const SyntaxError& error) {

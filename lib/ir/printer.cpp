@@ -20,6 +20,7 @@ class Printer {
       for (ValueId id : value.predicates) write(" predicated %{}", program_.values[id].name);
       write(" {}", nameOf(value.op));
       for (Field field : infoOf(value.op).fields) writeField(field, value);
+      if (value.op != Op::Guard && !value.message.empty()) writeMessage(out_ += " else ", value.message);
       out_ += '\n';
     }
     for (ValueId id : program_.outputs) {

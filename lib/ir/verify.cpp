@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <unordered_set>
 
-#include "literals.h"
 #include "xir/ir/ops.h"
 #include "xir/ir/typing.h"
 
@@ -70,6 +69,12 @@ void verifyProgram(const Program& program, int depth) {
 }
 
 }  // namespace
+
+bool isName(std::string_view name) {
+  const auto isLetter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
+  return !name.empty() && isLetter(name[0]) &&
+         std::ranges::all_of(name, [&](char c) { return isLetter(c) || (c >= '0' && c <= '9'); });
+}
 
 void verify(const Program& program) { verifyProgram(program, 0); }
 

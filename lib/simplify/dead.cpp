@@ -7,10 +7,6 @@
 namespace xir {
 namespace {
 
-bool holdsCheck(const Value& value) {
-  return hasCheck(value) || (value.body && std::ranges::any_of(value.body->values, holdsCheck));
-}
-
 /// Whether the mode gives the argument a meaning of its own: a state, the vector of an `each`, or a count.
 bool isStructural(const Value& region, size_t argument) {
   return (argument == 0 && region.mode != RegionMode::Once) ||

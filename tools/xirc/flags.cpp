@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "xir/driver/compile.h"
+#include "xirrt/file.h"
 
 namespace xirc {
 namespace {
@@ -24,9 +25,31 @@ void addScheduleFlags(CLI::App& app, Flags& flags) {
   };
   add("--float", "float", "f32|f64", "With f32, compute f64 values in f32 on devices");
   add("--int", "int", "i32|i64", "With i32, compute i64 values in i32 on devices");
-  add("--order", "order", "any", "The order of float sums");
+  add("--order", "order", "ORDER",
+      "The order of float sums: any, or for the same bits on every device reference, four-lane or blocked");
   add("--work-group", "work_group", "N", "Lanes in a GPU's work-group");
   add("--tile", "tile", "N", "Lanes along each side of a contraction's work-group");
+}
+
+void addXetalFlags(CLI::App& app, Flags& flags) {
+  const auto declare = [&flags](const std::vector<std::string>& words) {
+    try {
+      for (const std::string& word : words)
+        flags.xetal.parameters.push_back(xir::xetal::parseParameter(word));
+    } catch (const xirrt::Error& fault) {
+      throw CLI::ValidationError("--param", fault.what());
+    }
+  };
+  app.add_option("-I", flags.xetal.importFolders, "A folder of X_eTaL libraries, searched before XETAL_PATH")
+      ->allow_extra_args(false)
+      ->type_name("DIR");
+  CLI::Option* function =
+      app.add_option("--function", flags.xetal.function, "Compile one X_eTaL function, written out or named")
+          ->type_name("F");
+  app.add_option_function<std::vector<std::string>>("--param", declare, "The function's next parameter")
+      ->allow_extra_args(false)
+      ->needs(function)
+      ->type_name("NAME:TYPE[:D1,D2...]");
 }
 
 void addFlags(CLI::App& app, Flags& flags) {
@@ -41,7 +64,8 @@ void addFlags(CLI::App& app, Flags& flags) {
       flags.bindings.emplace_back(word.substr(0, equals), word.substr(equals + 1));
     }
   };
-  app.add_option("INPUT", flags.input, "An XIR program, or - for standard input")->required()->type_name("");
+  app.add_option("INPUT", flags.input, "A program in XIR or, as .xtl, in X_eTaL; - is XIR on standard input")
+      ->type_name("");
   app.add_option("-o,--output", flags.output, "Where the result goes; - is standard output")
       ->type_name("FILE");
   app.add_option("--emit", flags.emit, "What to make (default bundle)")
@@ -54,6 +78,7 @@ void addFlags(CLI::App& app, Flags& flags) {
       ->check(CLI::IsMember(targets))
       ->type_name("LIST");
   addScheduleFlags(app, flags);
+  addXetalFlags(app, flags);
   app.add_option_function<std::vector<std::string>>("--bind", bind, "Freeze an input into the bundle")
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
@@ -64,6 +89,14 @@ void addFlags(CLI::App& app, Flags& flags) {
       ->check(CLI::IsMember(passes))
       ->type_name("PASS");
   app.set_version_flag("--version", "xirc " XIR_VERSION);
+}
+
+void checkInput(const CLI::App& app, const Flags& flags) {
+  const bool function = app.count("--function") > 0;
+  if (function && flags.xetal.function.empty()) throw CLI::ValidationError("--function", "is empty");
+  if (!function && flags.input.empty()) throw CLI::RequiredError("INPUT");
+  if (function && !flags.readsXetal())
+    throw CLI::ValidationError("--function", "takes an INPUT that ends in .xtl, or none");
 }
 
 /// Code is shown for one target at a time.
@@ -80,12 +113,15 @@ void chooseTarget(Flags& flags) {
 
 }  // namespace
 
+bool Flags::readsXetal() const { return input.empty() || xirrt::extensionOf(input) == ".xtl"; }
+
 std::variant<Flags, int> parseFlags(int argc, char** argv) {
   Flags flags;
   CLI::App app("Compiles an array program to a bundle of fused, tiled kernels.", "xirc");
   addFlags(app, flags);
   try {
     app.parse(argc, argv);
+    checkInput(app, flags);
     chooseTarget(flags);
     if (flags.candidates && flags.emit != "bundle")
       throw CLI::ValidationError("--candidates", "makes only bundles");

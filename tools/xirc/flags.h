@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "xir/xetal/xetal.h"
+
 namespace xirc {
 
 inline constexpr int kFailure = 1, kWrongUsage = 2;
@@ -16,6 +18,9 @@ struct Flags {
   std::vector<std::pair<std::string, std::string>> bindings;
   std::map<std::string, std::string> overrides;  ///< Of the schedule's keys.
   bool candidates = false;
+  xir::xetal::Source xetal;  ///< Without its text and name.
+
+  bool readsXetal() const;
 };
 
 /// The flags, or the exit status if the command line was wrong or asked only for help.

@@ -63,7 +63,8 @@ std::string make(const std::string& kind, const xir::Program& program, const xir
 
 std::string outputOf(const Flags& flags) {
   std::string path = flags.output;
-  if (path.empty() && (flags.input == "-" || (flags.emit != "bundle" && flags.emit != "spirv"))) return "-";
+  const bool fromFile = !flags.input.empty() && flags.input != "-";
+  if (path.empty() && (!fromFile || (flags.emit != "bundle" && flags.emit != "spirv"))) return "-";
   if (path.empty())
     path = std::filesystem::path(flags.input)
                .replace_extension(flags.emit == "bundle" ? ".bundle" : ".spv")
@@ -74,9 +75,17 @@ std::string outputOf(const Flags& flags) {
   return path;
 }
 
+xir::Program read(const Flags& flags, const std::string& name) {
+  if (!flags.readsXetal()) return xir::parse(xirrt::readFile(flags.input), name);
+  xir::xetal::Source source = flags.xetal;
+  source.name = name;
+  if (!flags.input.empty()) source.text = xirrt::readFile(flags.input);
+  return xir::xetal::translate(source);
+}
+
 void perform(const Flags& flags) {
-  const std::string name = flags.input == "-" ? "<stdin>" : flags.input;
-  const xir::Program program = xir::parse(xirrt::readFile(flags.input), name);
+  const std::string name = flags.input.empty() ? "<function>" : flags.input == "-" ? "<stdin>" : flags.input;
+  const xir::Program program = read(flags, name);
   const std::string output = outputOf(flags);
   xirrt::writeFile(output, make(flags.emit, program, optionsOf(flags, program, name)));
 }

@@ -12,6 +12,9 @@ namespace xir {
 std::string formatDiagnostic(std::string_view name, std::string_view text, size_t offset,
                              std::string_view message, std::string_view severity = "error");
 
+/// The text of the file `name`, less any UTF-8 mark. Throws Error if the mark is UTF-16's.
+std::string_view withoutByteOrderMark(std::string_view name, std::string_view text);
+
 /// `word`, clipped and made printable, for use within a message.
 std::string excerpt(std::string_view word);
 

@@ -81,13 +81,17 @@ bool movesItems(const Value& value);
 /// Whether the operation itself holds a run-time check. Those in a region's body do not count.
 bool hasCheck(const Value& value);
 
+/// As `hasCheck`, but those in a body count.
+bool holdsCheck(const Value& value);
+
 struct FailureText {
   std::string message;
   /// When set, the full text is `message`, the offending integer, then this.
   std::optional<std::string> afterValue;
 };
 
-/// What a run says when the check of `value`, a member of `program`, fails.
+/// What a run says when the check of `value`, a member of `program`, fails. The value's own `message`, if it
+/// has one, replaces the usual words.
 FailureText failureText(const Program& program, const Value& value);
 
 }  // namespace xir

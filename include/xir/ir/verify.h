@@ -5,6 +5,9 @@
 
 namespace xir {
 
+/// Whether `name` may follow a `%`.
+bool isName(std::string_view name);
+
 /// Throws std::logic_error, naming the value at fault, unless `program` is well formed and well typed.
 void verify(const Program& program);
 
