@@ -119,7 +119,7 @@ std::optional<CompiledTarget> compileTarget(xirrt::Bundle& bundle, StagePool& po
   request.emit = [&](const Kernel& kernel) {
     passes.show("tile", device.name, [&] { return print(kernel); });
     if (modules.empty() || (!options.oneModule && modules.back().size() > kModuleBytes))
-      modules.emplace_back(device);
+      modules.emplace_back(device, options.schedule.order);
     modules.back().add(kernel);
     if (options.candidates) compiled.fingerprints.push_back(std::hash<std::string>()(fingerprint(kernel)));
     return int(modules.size()) - 1;

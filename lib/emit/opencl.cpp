@@ -59,6 +59,20 @@ class KernelPrinter {
     text_ += "}\n";
   }
 
+  /// Prints the code of a Routine.
+  void runAsFunction(const std::string& name, size_t parameters, bool inlined) {
+    const Memory& result = kernel_.memories.back();
+    const std::string type = typeName(result.type, kernel_.lanes);
+    std::vector<std::string> declared;
+    for (size_t i = 0; i < parameters; ++i) declared.push_back(type + " " + nameOf(kernel_.memories[i]));
+    line("\n__attribute__(({})) {} {}({}) {{", inlined ? "always_inline" : "noinline", type, name,
+         fmt::join(declared, ", "));
+    ++indent_;
+    for (size_t i = parameters; i < kernel_.memories.size(); ++i) declare(kernel_.memories[i]);
+    print(kernel_.body);
+    line("return {};\n}}", nameOf(result));
+  }
+
  private:
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -406,6 +420,23 @@ class KernelPrinter {
   int nextName_ = 0;
 };
 
+/// Adds to `text` the routines that `caller` needs, unless they are `known`.
+void printRoutines(const Kernel& caller, const Helpers& helpers, std::set<std::string>& known,
+                   std::string& text) {
+  forEachInstr(caller.body, [&](const Instr& instr) {
+    const int width = caller.simd && instr.varying ? caller.lanes : 1;
+    const std::optional<std::string> name = helpers.routineOf(instr, width);
+    if (!name || !known.insert(*name).second) return;
+    IndexPool indices;
+    const Routine routine = buildRoutine(indices, instr.op, helpers.callee(), instr.type, width);
+    printRoutines(routine.code, helpers.insideRoutine(), known, text);
+    // Drivers take seconds over many copies of the long ones, and a vector pays for a call only once.
+    const bool inlined = helpers.callee() == RoutinePart::Usual && !(instr.op == Operator::Pow && width > 1);
+    KernelPrinter(routine.code, helpers.insideRoutine(), text)
+        .runAsFunction(*name, routine.parameters, inlined);
+  });
+}
+
 }  // namespace
 
 void OpenClModule::add(const Kernel& kernel) {
@@ -413,7 +444,9 @@ void OpenClModule::add(const Kernel& kernel) {
     usesDouble_ |= instr.type == Scalar::F64 || std::ranges::count(instr.args, Scalar::F64, &Instr::type) > 0;
   });
   usesDouble_ |= std::ranges::count(kernel.memories, Scalar::F64, &Memory::type) > 0;
-  KernelPrinter(kernel, {*device_, helpers_}, kernels_).run();
+  const Helpers helpers(*device_, order_, helpers_);
+  printRoutines(kernel, helpers, routines_, kernels_);
+  KernelPrinter(kernel, helpers, kernels_).run();
 }
 
 std::string OpenClModule::text() const {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -30,6 +31,9 @@ std::string_view infixOf(Operator op, bool masks) {
     case And: return masks ? "&" : "&&";
     case Or: return masks ? "|" : "||";
     case BitAnd: return "&";
+    case BitXor: return "^";
+    case ShiftLeft: return "<<";
+    case ShiftRight: return ">>";
     default: return {};
   }
 }
@@ -44,6 +48,15 @@ std::string_view functionOf(Operator op, Scalar type) {
     case NormalRsqrt: return "rsqrt";
     default: return nameOf(op);
   }
+}
+
+/// Whether `instr` is a float `min` or `max` that could be given zeros of both signs.
+bool mayCompareZeros(const Instr& instr) {
+  const auto isNonzero = [](const Instr* x) {
+    return x->kind == Instr::Kind::Literal && x->number.real != 0;
+  };
+  return (instr.op == Operator::Min || instr.op == Operator::Max) && isFloat(instr.type) &&
+         std::ranges::none_of(instr.args, isNonzero);
 }
 
 /// Calls `item` with 0 .. count - 1, and joins what it gives.
@@ -91,11 +104,23 @@ std::string converted(const std::string& x, Scalar type, int width) {
   return fmt::format(fmt::runtime(width > 1 ? "convert_{}({})" : "({})({})"), typeName(type, width), x);
 }
 
+// On a CPU the portable functions are the faster ones too.
+std::optional<std::string> Helpers::routineOf(const Instr& instr, int width) const {
+  if (instr.kind != Instr::Kind::Apply || !hasRoutine(instr.op) || !(isFixed(order_) || device_.simd))
+    return std::nullopt;
+  return fmt::format("xir_{}_{}{}", nameOf(instr.op), typeName(instr.type, width),
+                     callee_ == RoutinePart::Rare ? "_rare" : "");
+}
+
 std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, int width) {
   using enum Operator;
   const Scalar from = instr.args.back()->type;
   const std::string type = typeName(instr.type, width);
   const bool wide = width > 1 && bytesOf(from) == 8;
+  if (const auto routine = routineOf(instr, width))
+    return fmt::format("{}({})", *routine, fmt::join(x, ", "));
+  if (isFixed(order_) && mayCompareZeros(instr))
+    return fmt::format("{}({}, {})", signedExtreme(instr.op, from, width), x[0], x[1]);
   if (device_.ptx && from == Scalar::F32) {
     if (instr.op == LooseDiv) return fmt::format("{}({}, {})", approximate("div", "div.full", 2), x[0], x[1]);
     if (instr.op == LooseSqrt) return fmt::format("{}({})", approximate("sqrt", "sqrt.approx", 1), x[0]);
@@ -108,7 +133,8 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
   }
   if (const std::string_view infix = infixOf(instr.op, width > 1); !infix.empty()) {
     // Signed overflow is undefined, and XIR's integers wrap.
-    if (isInteger(from) && (instr.op == Add || instr.op == Sub || instr.op == Mul)) {
+    if (isInteger(from) && (instr.op == Add || instr.op == Sub || instr.op == Mul || instr.op == ShiftLeft ||
+                            instr.op == ShiftRight)) {
       return fmt::format("as_{0}(as_u{0}({1}) {2} as_u{0}({3}))", type, x[0], infix, x[1]);
     }
     const std::string text = fmt::format("({} {} {})", x[0], infix, x[1]);
@@ -120,6 +146,7 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
     case Convert: return converted(x[0], instr.type, width);
     case PackHalves: return fmt::format("{}({}, {})", packHalves(), x[0], x[1]);
     case Bits: return fmt::format("as_{}({})", type, x[0]);
+    case MulHigh: return fmt::format("as_{0}(mul_hi(as_u{0}({1}), as_u{0}({2})))", type, x[0], x[1]);
     case Select:
       if (width == 1 || !instr.args[0]->varying) return fmt::format("({} ? {} : {})", x[0], x[1], x[2]);
       return fmt::format("select({}, {}, {})", x[2], x[1], wide ? converted(x[0], Scalar::I64, width) : x[0]);
@@ -163,6 +190,21 @@ std::string Helpers::halfOf() {
   return define(
       "xir_half",
       "float xir_half(float word, int which) { return vload_half(which, (private const half*)&word); }\n");
+}
+
+// OpenCL's `fmin` and `fmax` may give either zero. PTX's put -0.0 below +0.0.
+std::string Helpers::signedExtreme(Operator op, Scalar type, int width) {
+  const std::string real = typeName(type, width), name = fmt::format("xir_{}_{}", nameOf(op), real);
+  const std::string body =
+      device_.ptx ? fmt::format(
+                        "{0} y;\n  __asm__(\"{1}.{2} %0, %1, %2;\" : \"={3}\"(y) : \"{3}\"(a), "
+                        "\"{3}\"(b));\n  return y;",
+                        real, nameOf(op), nameOf(type), real[0])
+                  : fmt::format("return a == b ? as_{0}(as_{1}(a) {2} as_{1}(b)) : f{3}(a, b);", real,
+                                typeName(type == Scalar::F32 ? Scalar::I32 : Scalar::I64, width),
+                                op == Operator::Min ? '|' : '&', nameOf(op));
+  return define(name, fmt::format("__attribute__((always_inline)) {0} {1}({0} a, {0} b) {{\n  {2}\n}}\n",
+                                  real, name, body));
 }
 
 std::string Helpers::approximate(std::string_view name, std::string_view instruction, int operands) {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
-#include "xir/kernel/kernel.h"
+#include "xir/kernel/routine.h"
 #include "xir/schedule/schedule.h"
 
 namespace xir {
@@ -23,10 +24,19 @@ std::string converted(const std::string& x, Scalar type, int width);
 /// Each function defines a helper, once, and gives its name.
 class Helpers {
  public:
-  Helpers(const Device& device, std::map<std::string, std::string>& definitions)
-      : device_(device), definitions_(definitions) {}
+  Helpers(const Device& device, xirrt::Order order, std::map<std::string, std::string>& definitions)
+      : device_(device), order_(order), definitions_(definitions) {}
 
+  /// For the code of a Routine, whose own calls go to its rare part.
+  Helpers insideRoutine() const {
+    Helpers inside = *this;
+    inside.callee_ = RoutinePart::Rare;
+    return inside;
+  }
+  RoutinePart callee() const { return callee_; }
   const Device& device() const { return device_; }
+  /// The name of the Routine that `instr` calls on `width` items, if it does not use the driver's function.
+  std::optional<std::string> routineOf(const Instr& instr, int width) const;
   /// `instr` is an `Apply`, and `x` its operands, each of `width` items.
   std::string apply(const Instr& instr, std::span<const std::string> x, int width);
 
@@ -55,9 +65,12 @@ class Helpers {
   std::string define(std::string name, std::string_view definition);
   std::string wholeSelect();
   std::string packHalves();
+  std::string signedExtreme(Operator op, Scalar type, int width);
   std::string approximate(std::string_view name, std::string_view instruction, int operands);
 
   const Device& device_;
+  xirrt::Order order_;
+  RoutinePart callee_ = RoutinePart::Usual;
   std::map<std::string, std::string>& definitions_;
 };
 

@@ -1,1 +1,3 @@
-xir_library(kernel SOURCES branch.cpp builder.cpp kernel.cpp reciprocal.cpp widen.cpp PUBLIC xir_index xir_scalar)
+xir_library(kernel
+  SOURCES branch.cpp builder.cpp kernel.cpp reciprocal.cpp routine.cpp widen.cpp
+  PUBLIC xir_index xir_scalar)

@@ -23,7 +23,8 @@ constexpr std::array<Traits, size_t(Operator::Offset) + 1> kTraits = {{
   {"and", 1, true}, {"or", 1, true}, {"not", 0, true}, {"select"}, {"cast"},
   {"fma"}, {"product"}, {"loose_div", 8}, {"loose_sqrt", 8}, {"rsqrt", 6}, {"normal_rsqrt", 4},
   {"rough_reciprocal", 4}, {"high_piece", 2}, {"low_piece", 3}, {"pack_halves"}, {"smallness"},
-  {"fitness", 3}, {"is_finite", 1, true}, {"bits", 0}, {"floor"}, {"convert"}, {"quotient", 30}, {"bit_and"}, {"offset", 2},
+  {"fitness", 3}, {"is_finite", 1, true}, {"bits", 0}, {"floor"}, {"convert"}, {"quotient", 30}, {"bit_and"},
+  {"bit_xor"}, {"shift_left"}, {"shift_right"}, {"mul_high", 2}, {"offset", 2},
 }};
 // clang-format on
 

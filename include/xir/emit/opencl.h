@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "xir/kernel/kernel.h"
@@ -12,7 +13,7 @@ namespace xir {
 /// The source of one module.
 class OpenClModule {
  public:
-  explicit OpenClModule(const Device& device) : device_(&device) {}
+  OpenClModule(const Device& device, xirrt::Order order) : device_(&device), order_(order) {}
 
   void add(const Kernel& kernel);
   size_t size() const { return kernels_.size(); }
@@ -21,7 +22,9 @@ class OpenClModule {
 
  private:
   const Device* device_;
+  xirrt::Order order_;
   std::map<std::string, std::string> helpers_;
+  std::set<std::string> routines_;  ///< Those among `kernels_`, each before its first caller.
   std::string kernels_;
   bool usesDouble_ = false;
 };

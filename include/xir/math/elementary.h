@@ -8,12 +8,13 @@
 //   Item                  float or double
 //   Real, Word, Truth     an Item, the unsigned integer of its size, and a bool, with C++'s operators
 //   fma, abs, floor, select(truth, a, b), selectWord, bitsOf(real), fromBits(word), mulHigh(word, word)
-//   rarely(truth, compute, usual)     `compute()` where the truth holds, and `usual` elsewhere
+//   rarely(truth, compute, usual)     the function's result: `compute()` where the truth holds, else `usual`
 #pragma once
 
 #include <bit>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "xir/math/constants.h"
 #include "xir/math/function.h"
@@ -30,14 +31,14 @@ class Elementary : Arithmetic {
       Arithmetic::mulHigh, Arithmetic::rarely, Arithmetic::select, Arithmetic::selectWord;
 
  public:
-  explicit Elementary(Arithmetic arithmetic = {}) : Arithmetic(arithmetic) {}
+  explicit Elementary(Arithmetic arithmetic = {}) : Arithmetic(std::move(arithmetic)) {}
 
   Real operator()(Function function, Real x, Real y) const {
     switch (function) {
       case Function::Exp: return exp(x);
       case Function::Log: return log(x);
-      case Function::Sin: return sin(x);
-      case Function::Cos: return cos(x);
+      case Function::Sin: return sine(x, 0);
+      case Function::Cos: return sine(x, 1);
       case Function::Pow: break;
     }
     return pow(x, y);
@@ -59,8 +60,16 @@ class Elementary : Arithmetic {
     return withLogOfSpecials(x, fma(e, K::kLn2[0], f + tail));
   }
 
-  Real sin(Real x) const { return withSignOf(x, sine(abs(x), 0)); }
-  Real cos(Real x) const { return sine(abs(x), 1); }
+  /// sin x, or with one more quarter turn, cos x.
+  Real sine(Real x, int quarters) const {
+    const Real size = abs(x);
+    const auto withSign = [&](Real y) { return quarters == 0 ? withSignOf(x, y) : y; };
+    const Rounded k = nearest(size, 2 * std::numbers::inv_pi_v<Item>, quarters);
+    Real r = size;
+    for (const Item piece : K::kHalfPi) r = fma(k.value, -piece, r);
+    const auto ofHuge = [&] { return withSign(sineOfHuge(size, quarters)); };
+    return rarely(size > K::kAngleLimit, ofHuge, withSign(sineInQuadrant(r, k.bits)));
+  }
 
   /// The error before the last rounding is so small that a power which can be exact is.
   Real pow(Real x, Real y) const {
@@ -99,12 +108,23 @@ class Elementary : Arithmetic {
     return {high, (a - high) + b};
   }
 
+  /// The first coefficient goes by Horner's rule, which rounds least. The others go by Estrin's, whose steps
+  /// overlap.
   template <size_t N>
   Real polynomial(const std::array<Item, N>& coefficients, Real x) const {
-    Real result = coefficients[N - 1];
-#pragma GCC unroll 32
-    for (size_t i = 2; i <= N; ++i) result = fma(result, x, coefficients[N - i]);
-    return result;
+    return fma(estrin<1, N - 1>(coefficients, x), x, coefficients[0]);
+  }
+  template <size_t First, size_t Count>
+  Real estrin(const auto& coefficients, Real x) const {
+    if constexpr (Count == 1) {
+      return coefficients[First];
+    } else {
+      constexpr size_t kLower = std::bit_floor(Count - 1);
+      Real power = x;
+      for (size_t n = 1; n < kLower; n *= 2) power = power * power;
+      const Real lower = estrin<First, kLower>(coefficients, x);
+      return fma(estrin<First + kLower, Count - kLower>(coefficients, x), power, lower);
+    }
   }
 
   /// A NaN stays one.
@@ -174,15 +194,6 @@ class Elementary : Arithmetic {
     const Real tail = fma(r.high * r.high, polynomial(K::kExp, r.high), fma(r.low, linear.high, linear.low));
     const Word half = (k.bits >> 1) << kFraction;
     return (linear.high + tail) * fromBits(half) * fromBits((k.bits << kFraction) - half);
-  }
-
-  /// sin(x + quarters π/2), for an x that is not negative.
-  Real sine(Real x, int quarters) const {
-    const Rounded k = nearest(x, 2 * std::numbers::inv_pi_v<Item>, quarters);
-    Real r = x;
-    for (const Item piece : K::kHalfPi) r = fma(k.value, -piece, r);
-    return rarely(
-        x > K::kAngleLimit, [&] { return sineOfHuge(x, quarters); }, sineInQuadrant(r, k.bits));
   }
 
   /// sin(r + quadrant π/2).

@@ -34,6 +34,10 @@ enum class Operator : uint8_t {
   Convert,    ///< A cast that may assume that its operand fits.
   Quotient,   ///< Rounded toward zero, with a divisor that is neither 0 nor -1.
   BitAnd,
+  BitXor,     ///< These four are for the elementary functions, and take integers as unsigned.
+  ShiftLeft,
+  ShiftRight,
+  MulHigh,    ///< The upper half of a product.
   Offset,     ///< Of a position counted from 1 and a length: position - 1 if in range, else some number in range.
 };
 // clang-format on
