@@ -74,6 +74,11 @@ class Chooser {
   }
   int64_t fullDevice() const { return device_.units * device_.lanesPerUnit; }
   bool ordered() const { return !profile_.orderedTypes.empty(); }
+  /// Every sweep is a sum in a fixed order whose operands all rows share, so a team would gain nothing.
+  bool sumsInOrderFromCache() const {
+    return ordered() && profile_.oneAxis && !profile_.streamsRows &&
+           profile_.sweeps == profile_.orderedSweeps;
+  }
   int64_t relayBytes() const {
     const int64_t free = localBudget(device_) - anatomy_.localBytesPerRow() * layout_.fast.tile();
     // A row that stays in registers passes all at once.
@@ -154,9 +159,8 @@ class Chooser {
       team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
                                                   : std::min(profile_.naturalTeam, 2 * device_.lanes));
       // Only one lane adds up a row in a fixed order, so rows take no more than fill a cache line.
-      if (ordered() && profile_.oneAxis &&
-          profile_.sweeps == (profile_.streamsRows ? 1 : profile_.orderedSweeps))
-        team = std::min<int64_t>(team, profile_.streamsRows ? 8 : 1);
+      if (ordered() && profile_.oneAxis && profile_.sweeps == 1) team = std::min<int64_t>(team, 8);
+      if (sumsInOrderFromCache()) team = 1;
     }
     const int64_t fewestRows =
         layout_.rowsFirst ? std::min({int64_t(8), lanes, powerOfTwoAbove(rows.extent)}) : 1;
@@ -185,9 +189,9 @@ class Chooser {
   void chooseSimd() {
     const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
     const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
-    const bool byTeam = choice_.team
-                            ? choice_.team > 1
-                            : profile_.widest > 1 && (!contiguousAcrossRows() || group_.rowCount() < lanes);
+    const bool acrossRows = contiguousAcrossRows() || sumsInOrderFromCache();
+    const bool byTeam =
+        choice_.team ? choice_.team > 1 : profile_.widest > 1 && (!acrossRows || group_.rowCount() < lanes);
     if (byTeam) {
       layout_.team = lanes;
     } else {
