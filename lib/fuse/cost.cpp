@@ -15,8 +15,9 @@ constexpr double kLoad = 2, kStaging = 4, kTileFetch = 0.3, kTeamStep = 2;
 constexpr double kWarpGroupTerm = 0.45, kWarpTerm = 1.0, kWarpGroupDouble = 1.1, kWarpDouble = 1.9;
 /// Latencies that a kernel on the matrix unit spends on filling its pipeline and testing its operands.
 constexpr double kPipelineFill = 5;
-/// Additions that follow one another in a chain during one latency.
-constexpr double kAddsPerLatency = 220;
+/// The instructions that add one relayed term, with its share of a wide load; and how many such additions can
+/// follow one another in a chain during one latency.
+constexpr double kRelayedTerm = 1.25, kAddsPerLatency = 220;
 /// A unit may draw this many times its share of the memory's bandwidth.
 constexpr double kBandwidthHeadroom = 2;
 /// A row of more items than this is read again by each sweep, so a kernel takes only so many sweeps of one.
@@ -171,7 +172,7 @@ class Estimator {
       instructions_ += steps * double(count);
       return;
     }
-    instructions_ += steps * double(roundUp(count, device_.lanes)) * kLoad / double(layout_.lanes());
+    instructions_ += steps * double(roundUp(count, device_.lanes)) * kRelayedTerm / double(layout_.lanes());
     rounds_ += steps / double(chainsOf(shape.order)) / kAddsPerLatency;
   }
 

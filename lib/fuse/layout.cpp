@@ -199,8 +199,9 @@ class Chooser {
       layout_.fast.lanes = std::min({widest, powerOfTwoBelow(layout_.fast.extent), rowsThatFit()});
     }
     // Streams need several sums in flight, and a sweep across rows should use whole cache lines of a page.
+    const bool oneChain = ordered() && profile_.chains == 1;
     const bool streams = profile_.widest > 1 &&
-                         (!byTeam || ((profile_.sharedAlong.any() || ordered()) && profile_.sweeps == 1));
+                         (!byTeam || ((profile_.sharedAlong.any() || oneChain) && profile_.sweeps == 1));
     const int64_t wanted = choice_.rowsPerLane ? choice_.rowsPerLane
                            : streams           ? std::min(4 / profile_.largestSmall, 64 / profile_.operations)
                                                : 1;

@@ -9,14 +9,23 @@
 namespace xir::property {
 namespace {
 
-int replay(const std::filesystem::path& folder, const DeviceFlags& flags) {
+/// The runtime refuses a fixed order on a device that does not claim exact arithmetic.
+Trial trusting(Trial trial) {
+  auto bundle = std::make_shared<xirrt::Bundle>(*trial.bundle);
+  bundle->manifest.order = xirrt::Order::Any;
+  trial.bundle = std::move(bundle);
+  return trial;
+}
+
+int replay(const std::filesystem::path& folder, const DeviceFlags& flags, bool trust) {
   const xirrt::Device device = xirrt::findDevice(flags.device);
   std::set<std::filesystem::path> cases;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
     if (entry.path().filename() == "case.bundle") cases.insert(entry.path().parent_path());
   int wrong = 0;
   for (const std::filesystem::path& path : cases) {
-    const auto mismatch = faultOf([&] { return runTrial(readTrial(path), device, flags.load); });
+    const auto mismatch = faultOf(
+        [&] { return runTrial(trust ? trusting(readTrial(path)) : readTrial(path), device, flags.load); });
     if (!mismatch) continue;
     fmt::print(stderr, "{}: {}\n", path.string(), *mismatch);
     ++wrong;
@@ -34,8 +43,10 @@ int main(int argc, char** argv) try {
   xir::property::DeviceFlags flags;
   app.add_option("folder", folder, "A case, or a folder of cases")->required()->check(CLI::ExistingDirectory);
   flags.addTo(app);
+  bool trust = false;
+  app.add_flag("--trust", trust, "Expect exact bits even of a device that does not claim exact arithmetic");
   CLI11_PARSE(app, argc, argv);
-  return xir::property::replay(folder, flags);
+  return xir::property::replay(folder, flags, trust);
 } catch (const std::exception& error) {
   fmt::print(stderr, "error: {}\n", error.what());
   return 1;

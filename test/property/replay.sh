@@ -15,8 +15,9 @@ fi
 
 command -v oclgrind >/dev/null || exit $missing
 "$bin/xir-differential" --write "$folder" --no-spirv "$@"
-# Optimised code uses intrinsics that Oclgrind lacks, and its reports do not change its exit status.
-oclgrind --data-races --build-options -cl-opt-disable --log "$folder/log" "$bin/xir-replay" "$folder"
+# Optimised code uses intrinsics that Oclgrind lacks, and its reports do not change its exit status. Its arithmetic
+# is the host's, which is more exact than it claims.
+oclgrind --data-races --build-options -cl-opt-disable --log "$folder/log" "$bin/xir-replay" --trust "$folder"
 if [[ -s $folder/log ]]; then
   cat "$folder/log"
   exit 1
