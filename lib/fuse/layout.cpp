@@ -21,7 +21,7 @@ constexpr int64_t kHeavyTerm = 256;
 /// Relays take no more local memory than this, so that several work-groups share a unit and add in turns.
 constexpr int64_t kRelayBytes = 20 << 10;
 /// The terms for which a CPU's register tile stays with one chain of a fixed order.
-constexpr int64_t kTermsOnChain = 8;
+constexpr int64_t kTermsOnChain = 4;
 
 class Chooser {
  public:
