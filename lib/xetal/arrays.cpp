@@ -19,6 +19,18 @@ Array arrayOf(Type type, std::span<const Number> numbers) {
   return items;
 }
 
+/// Whether it is plain that every position is from 1 to `length`.
+bool areWithin(const Value& positions, int64_t length) {
+  const int64_t count = positions.type.count();
+  if (count == 0) return true;
+  if (positions.op != Op::Const && positions.op != Op::Iota) return false;
+  const auto [a, b] =
+      positions.op == Op::Const
+          ? integerBounds(positions.items)
+          : std::pair(positions.numbers[0], positions.numbers[0] + (count - 1) * positions.numbers[1]);
+  return std::min(a, b) >= 1 && std::max(a, b) <= length;
+}
+
 }  // namespace
 
 std::string describe(const Shape& shape) {
@@ -113,7 +125,8 @@ ValueId map(Graph& graph, Fn fn, ValueId a, ValueId b, Op op) {
     scalar = infoOf(fn).domain == Domain::Floats ? graph.floatType : Scalar::I64;
   const ValueId left = cast(graph, scalar, a), right = b == a ? left : cast(graph, scalar, b);
   Value value{.op = op, .operands = {left, right}, .fn = fn};
-  if (hasCheck(value)) value.message = graph.failure("division by zero");
+  if (hasCheck(value) && graph.sign(right) != Sign::Positive)
+    value.message = graph.failure("division by zero");
   return graph.add(std::move(value));
 }
 
@@ -163,14 +176,13 @@ ValueId slice(Graph& graph, Op takeOrDrop, ValueId a, int64_t count, int axis) {
 
 ValueId lookup(Graph& graph, ValueId positions, ValueId a, int axis) {
   positions = asNumber(graph, positions);
-  if (graph[positions].op == Op::Const && graph.count(positions) > 0) {
-    // XIR refuses a constant that is out of range, but this one may stand in a branch that is never taken.
-    const auto [least, greatest] = integerBounds(graph[positions].items);
-    if (least < 1 || greatest > graph[a].type.shape[axis])
-      positions = graph.addUnfolded({.type = {Scalar::I64}, .op = Op::Cast, .operands = {positions}});
-  }
-  return graph.add(
-      {.op = Op::Lookup, .operands = {positions, a}, .axis = axis, .message = graph.failure("index ")});
+  Value value{.op = Op::Lookup, .operands = {positions, a}, .axis = axis};
+  if (areWithin(graph[positions], graph[a].type.shape[axis])) return graph.add(std::move(value));
+  // XIR refuses a constant that is out of range, but this one may stand in a branch that is never taken.
+  if (graph[positions].op == Op::Const)
+    value.operands[0] = graph.addUnfolded({.type = {Scalar::I64}, .op = Op::Cast, .operands = {positions}});
+  value.message = graph.failure("index ");
+  return graph.add(std::move(value));
 }
 
 // By halves, so that no item is copied more than a few times.

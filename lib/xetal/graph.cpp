@@ -114,9 +114,7 @@ ValueId Graph::append(Value value) {
             .place = site.place};
   for (const ValueId operand : value.operands)
     if (nodes_[operand].knowledge == Knowledge::Dynamic) node.knowledge = Knowledge::Dynamic;
-  const bool divides = value.op == Op::Map || value.op == Op::Table;
-  node.checks = holdsCheck(value) && !(divides && sign(value.operands[1]) == Sign::Positive);
-  if (!node.checks) value.message.clear();
+  node.checks = value.body ? holdsCheck(value) : !value.message.empty();
   if ((node.checks || value.body) && predicate_ >= 0) value.predicates = {predicate_};
   value.position = (site.place.file->isLibrary ? site.caller : site.place).position;
   if (value.op != Op::Const && value.op != Op::Iota) scope_.values.push_back(id);

@@ -71,7 +71,7 @@ class Graph {
   int64_t count(ValueId id) const { return all_.values[id].type.count(); }
   Sign sign(ValueId id) const { return signs_[id]; }
 
-  /// Infers the type. A small result of constants is a constant.
+  /// Infers the type. A small result of constants is a constant. A check that can fail must have a message.
   ValueId add(Value value);
   ValueId addUnfolded(Value value);
   ValueId constant(const Array& items);

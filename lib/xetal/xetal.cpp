@@ -107,14 +107,16 @@ class Translation {
     }
   }
 
-  void addOutputs(Evaluator& evaluator, Object value) {
+  /// The parts of a tuple keep any names that they have, to tell them apart.
+  void addOutputs(Evaluator& evaluator, Object value, bool isPart = false) {
     if (value.kind == Object::Kind::Tuple) {
-      for (const Object& part : *value.parts) addOutputs(evaluator, part);
+      for (const Object& part : *value.parts) addOutputs(evaluator, part, true);
     } else if (value.kind == Object::Kind::Function && application_.value) {
       graph_.fail(fmt::format("the function takes more parameters than the {} given", parameters_.size()));
     } else if (value.kind != Object::Kind::Unit) {
       const ValueId id = evaluator.arrayOf(value);
-      outputs_.push_back(graph_.named(id, "result", Claim::Result));
+      const std::string name = isPart && !graph_[id].name.empty() ? graph_[id].name : "result";
+      outputs_.push_back(graph_.named(id, name, Claim::Result));
     }
   }
 
