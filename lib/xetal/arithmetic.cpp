@@ -15,7 +15,7 @@ ValueId unspread(const Graph& graph, ValueId a) {
 }
 
 void checkNotNegative(Graph& graph, ValueId a, std::string_view problem) {
-  if (graph.sign(a) == Sign::Any) check(graph, map(graph, Fn::Lt, a, integer(graph, 0)), problem);
+  if (graph.mayBeNegative(a)) check(graph, map(graph, Fn::Lt, a, integer(graph, 0)), problem);
 }
 
 /// From this exponent on, every base but 0, 1 and -1 overflows.
@@ -78,7 +78,7 @@ ValueId floatPower(Graph& graph, ValueId base, ValueId exponent) {
            always(map(graph, Fn::Eq, exponent, reals(graph, {&number, 1}, true)));
   };
   const ValueId whole = map(graph, Fn::Eq, exponent, cast(graph, Scalar::I64, exponent));
-  if (graph.sign(base) == Sign::Any && !always(whole)) {
+  if (graph.mayBeNegative(base) && !always(whole)) {
     const ValueId negative = map(graph, Fn::Lt, base, integer(graph, 0));
     check(graph, map(graph, Fn::And, negative, map(graph, Fn::Not, whole)),
           "a negative number has no fractional power");
@@ -112,7 +112,7 @@ Object logic(const Call& call) {
 Object divide(const Call& call) {
   Graph& graph = call.graph;
   const ValueId b = call.array(1), a = call.array(0);
-  if (xirrt::countOf(commonShape(graph, a, b)) > 0 && graph.sign(b) != Sign::Positive)
+  if (xirrt::countOf(commonShape(graph, a, b)) > 0 && !graph.isPositive(b))
     check(graph, map(graph, Fn::Eq, unspread(graph, b), integer(graph, 0)), "division by zero");
   return map(graph, Fn::Div, a, b);
 }

@@ -125,8 +125,7 @@ ValueId map(Graph& graph, Fn fn, ValueId a, ValueId b, Op op) {
     scalar = infoOf(fn).domain == Domain::Floats ? graph.floatType : Scalar::I64;
   const ValueId left = cast(graph, scalar, a), right = b == a ? left : cast(graph, scalar, b);
   Value value{.op = op, .operands = {left, right}, .fn = fn};
-  if (hasCheck(value) && graph.sign(right) != Sign::Positive)
-    value.message = graph.failure("division by zero");
+  if (hasCheck(value) && !graph.isPositive(right)) value.message = graph.failure("division by zero");
   return graph.add(std::move(value));
 }
 

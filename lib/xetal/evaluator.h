@@ -2,6 +2,8 @@
 // recorded in the graph.
 #pragma once
 
+#include <set>
+
 #include "graph.h"
 #include "syntax.h"
 
@@ -91,6 +93,8 @@ class Evaluator {
   /// Each data file is read once, and each text is read as numbers once.
   std::map<std::string, const std::string*> files;
   std::map<const std::string*, ValueId> numbers;
+  /// Lambdas that have failed as the body of an `e_ach`. Finding that out again could take long.
+  std::set<const Expr*> untraceable;
 
   void setGlobal(const Binding& binding, Object value) { frames_.front().slots[binding.slot] = value; }
   /// Gives the value of an expression statement.

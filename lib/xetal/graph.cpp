@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "bounds.h"
 #include "xir/interp/interpreter.h"
 #include "xir/ir/ops.h"
 #include "xir/ir/typing.h"
@@ -118,7 +119,7 @@ ValueId Graph::append(Value value) {
   if ((node.checks || value.body) && predicate_ >= 0) value.predicates = {predicate_};
   value.position = (site.place.file->isLibrary ? site.caller : site.place).position;
   if (value.op != Op::Const && value.op != Op::Iota) scope_.values.push_back(id);
-  signs_.push_back(signOf(all_, signs_, value));
+  bounds_.push_back(lowerBound(all_, bounds_, value));
   nodes_.push_back(node);
   all_.values.push_back(std::move(value));
   return id;

@@ -7,7 +7,6 @@
 #include <map>
 #include <span>
 
-#include "signs.h"
 #include "source.h"
 
 namespace xir::xetal {
@@ -69,7 +68,8 @@ class Graph {
   Scalar scalar(ValueId id) const { return all_.values[id].type.scalar; }
   int rank(ValueId id) const { return static_cast<int>(all_.values[id].type.shape.size()); }
   int64_t count(ValueId id) const { return all_.values[id].type.count(); }
-  Sign sign(ValueId id) const { return signs_[id]; }
+  bool mayBeNegative(ValueId id) const { return bounds_[id] < 0; }
+  bool isPositive(ValueId id) const { return bounds_[id] > 0; }
 
   /// Infers the type. A small result of constants is a constant. A check that can fail must have a message.
   ValueId add(Value value);
@@ -119,7 +119,7 @@ class Graph {
 
   Program all_;  ///< The values of every scope, dead ones too.
   std::vector<Node> nodes_;
-  std::vector<Sign> signs_;
+  std::vector<double> bounds_;
   std::map<std::pair<Scalar, uint64_t>, ValueId> singles_;  ///< Constants of one item, by their bits.
   std::deque<Array> items_;
   std::deque<std::string> failures_;

@@ -134,6 +134,30 @@ std::optional<Object> repeat(const Call& call, Object state, Value loop, Scalar 
   return packing.unpack(graph.region(std::move(loop), body));
 }
 
+/// Calls `function` with the item at `position` of each vector, and with each single value as it is.
+ValueId applyAt(const Call& call, const Function& function, std::span<const ValueId> arrays,
+                ValueId position) {
+  Graph& graph = call.graph;
+  std::vector<Object> items(arrays.begin(), arrays.end());
+  for (Object& item : items)
+    if (graph.rank(item.id) > 0) item = lookup(graph, position, item.id);
+  const ValueId result = call.evaluator.arrayOf(call.evaluator.call(function, items));
+  if (graph.rank(result) > 0)
+    graph.fail("the function must give a single value, not " + describe(graph.shape(result)));
+  return result;
+}
+
+/// A region walks one vector, so for two it walks their positions.
+ValueId eachAsRegion(const Call& call, const Function& function, std::span<const ValueId> arrays,
+                     int64_t count) {
+  Graph& graph = call.graph;
+  const ValueId vector = arrays.size() == 1 ? arrays[0] : iota(graph, count);
+  const Graph::Scope body = trace(graph, {graph.scalar(vector)}, [&](ValueId item) {
+    return applyAt(call, function, arrays.size() == 1 ? std::span<const ValueId>(&item, 1) : arrays, item);
+  });
+  return graph.region({.operands = {vector}, .mode = RegionMode::Each}, body);
+}
+
 Object eachPair(const Call& call) {
   return applyToItems(call, call.function(0), {call.array(1), call.array(2)});
 }
@@ -145,38 +169,21 @@ constexpr Primitive kEachPair = {"e_ach", "", eachPair};
 ValueId applyToItems(const Call& call, const Function& function, std::vector<ValueId> arrays) {
   Graph& graph = call.graph;
   const Shape shape = commonShape(graph, arrays.front(), arrays.back());
-  const auto applyTo = [&](const std::function<ValueId(ValueId)>& itemOf) {
-    std::vector<Object> items(arrays.begin(), arrays.end());
-    for (Object& item : items) item = graph.rank(item.id) == 0 ? item.id : itemOf(item.id);
-    return call.evaluator.arrayOf(call.evaluator.call(function, items));
-  };
-  if (function.primitive && function.primitive->trait == Trait::Itemwise && function.arguments.empty())
-    return applyTo([](ValueId whole) { return whole; });
-  const auto single = [&](ValueId result) {
-    if (graph.rank(result) > 0)
-      graph.fail("the function must give a single value, not " + describe(graph.shape(result)));
-    return result;
-  };
-  if (shape.empty()) return single(applyTo({}));
-
-  for (ValueId& array : arrays) array = graph.rank(array) == 0 ? array : ravel(graph, array);
   const int64_t count = xirrt::countOf(shape);
-  const auto atPosition = [&](ValueId position) {
-    return single(applyTo([&](ValueId vector) { return lookup(graph, position, vector); }));
-  };
-  const ValueId vector = arrays.size() == 1 ? arrays[0] : iota(graph, count);
+  if (function.primitive && function.primitive->trait == Trait::Itemwise && function.arguments.empty())
+    return call.evaluator.call(function, std::vector<Object>(arrays.begin(), arrays.end())).id;
+  for (ValueId& array : arrays) array = graph.rank(array) == 0 ? array : ravel(graph, array);
+  const bool canWriteOut = count > 0 && count <= kMostWrittenOut;
   try {
-    const Graph::Scope body = trace(graph, {graph.scalar(vector)}, [&](ValueId item) {
-      return arrays.size() == 1 ? single(applyTo([&](ValueId) { return item; })) : atPosition(item);
-    });
-    if (count != 1)
-      return reshape(graph, graph.region({.operands = {vector}, .mode = RegionMode::Each}, body), shape);
+    if (count != 1 && !(canWriteOut && call.evaluator.untraceable.contains(function.lambda)))
+      return reshape(graph, eachAsRegion(call, function, arrays, count), shape);
   } catch (const NotStatic&) {
-    if (count == 0 || count > kMostWrittenOut) throw;
+    if (!canWriteOut) throw;
+    if (function.lambda) call.evaluator.untraceable.insert(function.lambda);
   }
   std::vector<ValueId> results;
   for (int64_t position = 1; position <= count; ++position)
-    results.push_back(atPosition(integer(graph, position)));
+    results.push_back(applyAt(call, function, arrays, integer(graph, position)));
   return reshape(graph, concat(graph, results), shape);
 }
 

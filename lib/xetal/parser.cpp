@@ -178,8 +178,10 @@ class Parser {
       expect(":=");
     }
     statement.value = readExpression();
-    if (statement.target && statement.target->binding)
-      statement.target->binding->definition = statement.value;
+    Binding* binding = statement.target ? statement.target->binding : nullptr;
+    if (!binding) return;
+    binding->definition = statement.value;
+    binding->isFunction |= statement.value->kind == Expr::Kind::Lambda;
   }
 
   Pattern named(std::string name, const Place& place, bool isFunction = false) {

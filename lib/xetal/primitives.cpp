@@ -86,7 +86,7 @@ constexpr auto kPrimitives = std::to_array<Primitive>({
     {"p_ower",    "(aa)Iaa",       power},
     {"c_ompose",  "(ab)(bc)ac",    compose},
     {"s_wap",     "(abc)bac",      commute},
-    {"i_d",       "aa",            firstArgument, Itemwise},
+    {"i_d",       "aa",            firstArgument},
     {"l_eft",     "aba",           firstArgument},
     {"r_ight",    "abb",           lastArgument},
 

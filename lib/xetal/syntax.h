@@ -17,7 +17,7 @@ struct Term;
 struct Binding {
   std::string name;
   Place place;
-  bool isFunction = false;  ///< By its spelling.
+  bool isFunction = false;  ///< By its spelling, or because it is bound to a lambda.
   /// The right side of `name := …`. A function's is evaluated at each use, for the types of that use.
   Expr* definition = nullptr;
   /// Resolution: how many lambdas enclose it, and where it stands in the innermost one's frame.
