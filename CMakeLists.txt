@@ -2,16 +2,30 @@ cmake_minimum_required(VERSION 3.22)
 project(xirc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(XIR_WITH_LLVM "Make SPIR-V and PTX through Clang and LLVM" ON)
+option(XIR_WITH_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(XIR_BUILD_TESTS "Build the tests" ON)
 
 include(cmake/Common.cmake)
+include(cmake/CLibrary.cmake)
 
 add_subdirectory(runtime)
-foreach(library ir math interp interp/device xetal simplify llvm schedule index scalar stage fuse kernel tile plan emit driver)
+foreach(library ir math interp interp/device xetal simplify llvm schedule index scalar stage fuse kernel tile plan emit driver embed)
   add_subdirectory(lib/${library})
 endforeach()
+if(XIR_WITH_PYTHON)
+  add_subdirectory(python)
+endif()
+# A wheel holds nothing else.
+if(SKBUILD)
+  return()
+endif()
+
 add_subdirectory(tools/xirc)
 add_subdirectory(tools/xirrun)
+add_executable(xir::xirc ALIAS xirc)
+add_subdirectory(extensions/xetal)
+include(cmake/XirAddBundle.cmake)
+include(cmake/Install.cmake)
 
 if(XIR_BUILD_TESTS)
   enable_testing()

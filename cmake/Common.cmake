@@ -13,6 +13,12 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 # Contraction would change the bits that the interpreter and constant folding promise.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
+# With paths relative to the sources, a build elsewhere, such as a wheel's, finds this one's objects.
+find_program(XIR_CCACHE ccache)
+if(XIR_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${XIR_CCACHE})
+endif()
+
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 

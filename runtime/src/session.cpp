@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "xirrt/convert.h"
-#include "xirrt/suggest.h"
+#include "xirrt/ports.h"
 
 namespace xirrt {
 namespace {
@@ -26,21 +26,10 @@ void requireType(const Port& port, const Array& array, std::string_view what) {
 
 }  // namespace
 
-int findPort(std::span<const Port> ports, std::string_view key, std::string_view what) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(port.name);
-  return findKey(key, names, what);
-}
-
-const Port& portAt(std::span<const Port> ports, int index, std::string_view what) {
-  if (index >= 0 && index < std::ssize(ports)) return ports[index];
-  throw Error(fmt::format("there is no {} {}; the program has {}", what, int64_t{index} + 1, ports.size()));
-}
-
 Session::Session(std::shared_ptr<const Bundle> bundle, const Device& device, const LoadOptions& options)
     : bundle_(std::move(bundle)),
       executor_(device.load(*bundle_, options)),
+      target_(report().target),
       inputs_(manifest().inputs.size()) {}
 
 void Session::bind(int input, const Array& array, Binding binding) {
@@ -61,6 +50,12 @@ void Session::bindBuffer(int input, NativeBuffer buffer) {
   beginBinding(input);
   executor_->adopt(input, buffer);
   inputs_[input].bound = true;
+}
+
+void Session::unbind(int input) {
+  portAt(manifest().inputs, input, "input");
+  beginBinding(input);
+  executor_->release(input);
 }
 
 /// The input counts as unbound meanwhile, since a failed upload may leave part of an array behind.

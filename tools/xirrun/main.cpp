@@ -14,6 +14,7 @@
 #include "xir/interp/device.h"
 #include "xirrt/array_file.h"
 #include "xirrt/image.h"
+#include "xirrt/ports.h"
 #include "xirrt/print.h"
 #include "xirrt/session.h"
 

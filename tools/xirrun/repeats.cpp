@@ -6,6 +6,7 @@
 
 #include "timing.h"
 #include "xirrt/array_file.h"
+#include "xirrt/ports.h"
 
 namespace xirrun {
 namespace {

@@ -68,6 +68,11 @@ class Interpreter final : public xirrt::Executor {
     call_.bind(input, binding == xirrt::Binding::Share ? array : copyOf(array));
   }
 
+  void release(int input) override {
+    call_.bind(input, {});
+    outputs_.clear();
+  }
+
   /// An output may lie in an input's memory, which is the caller's again once that input is rebound.
   void carry(std::span<const xirrt::Link> links) override {
     if (failure_) return;

@@ -87,6 +87,8 @@ class Executor {
  public:
   virtual ~Executor() = default;
   virtual void upload(int input, const Array& array, Binding binding) = 0;
+  /// Lets go of whatever the input shares with the caller.
+  virtual void release(int input) = 0;
   /// Gives the inputs the last run's outputs, all at once.
   virtual void carry(std::span<const Link> links) = 0;
   /// Keeps the present inputs until `finish`, which goes back to them if a run has failed.

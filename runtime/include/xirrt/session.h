@@ -16,12 +16,6 @@ class CheckFailed : public Error {
   using Error::Error;
 };
 
-/// The position of the port that a KEY means; see `findKey`.
-int findPort(std::span<const Port> ports, std::string_view key, std::string_view what);
-
-/// Throws an Error if there is no such port. `what` is "input" or "output".
-const Port& portAt(std::span<const Port> ports, int index, std::string_view what);
-
 /// Inputs and outputs count from 0.
 class Session {
  public:
@@ -31,6 +25,8 @@ class Session {
   void bind(int input, const Array& array, Binding binding = Binding::Share);
   /// Every run reads the input from the caller's own buffer, which holds items of the port's `deviceScalar`.
   void bindBuffer(int input, NativeBuffer buffer);
+  /// Lets go of the array or buffer that the input shares.
+  void unbind(int input);
 
   /// These two say how an input changes after each later run that succeeds, unless it is then bound anew. It
   /// takes the value of an output, or, if it is a single integer, grows by `step`.
@@ -55,6 +51,7 @@ class Session {
 
   const Bundle& bundle() const { return *bundle_; }
   const Manifest& manifest() const { return bundle_->manifest; }
+  const std::string& target() const { return target_; }
   const Report& report() const { return executor_->report(); }
 
  private:
@@ -79,6 +76,7 @@ class Session {
 
   std::shared_ptr<const Bundle> bundle_;
   std::unique_ptr<Executor> executor_;
+  std::string target_;
   std::vector<Input> inputs_;
   std::vector<Link> links_;
   std::vector<Counter> counters_;

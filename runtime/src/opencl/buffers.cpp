@@ -23,10 +23,10 @@ bool isHandedOver(const Block& block) { return block.host.use_count() > 1; }
 
 }  // namespace
 
-Buffers::Buffers(const Context& context, const Queue& queue, const Hardware& hardware, const Bundle& bundle,
+Buffers::Buffers(cl_context context, cl_command_queue queue, const Hardware& hardware, const Bundle& bundle,
                  const Target& target)
-    : context_(context.get()),
-      queue_(queue.get()),
+    : context_(context),
+      queue_(queue),
       hardware_(hardware),
       target_(target),
       transfers_(context_, queue_, hardware),
@@ -72,12 +72,17 @@ void Buffers::fillInput(int buffer, const Array& items, Binding binding) {
   // A CPU device reads the host's memory as it stands, and no kernel writes to an input.
   if (binding == Binding::Share && hardware_.cpu && size >= kLeastSharedBytes && size == std::ssize(bytes) &&
       address % target_.alignment == 0 && address % bytesOf(items.type().scalar) == 0) {
-    hold(buffer, nullptr);
-    if (!strays_.empty()) finish();
+    releaseInput(buffer);
     return hold(buffer, strays_.emplace_back(makeBlock(size, std::make_shared<const Array>(items), true)));
   }
   makeWritable(buffer);
   write(buffer, bytes);
+}
+
+void Buffers::releaseInput(int buffer) {
+  if (!named_[buffer] || !named_[buffer]->borrowed) return;
+  hold(buffer, nullptr);
+  finish();
 }
 
 void Buffers::adoptInput(int buffer, cl_mem memory) {

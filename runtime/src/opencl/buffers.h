@@ -28,7 +28,7 @@ class Buffers {
   using Share = std::shared_ptr<const Block>;
 
   /// Allocates all but the inputs, and uploads the constants. The arguments outlive this.
-  Buffers(const Context& context, const Queue& queue, const Hardware& hardware, const Bundle& bundle,
+  Buffers(cl_context context, cl_command_queue queue, const Hardware& hardware, const Bundle& bundle,
           const Target& target);
   Buffers(const Buffers&) = delete;
   Buffers& operator=(const Buffers&) = delete;
@@ -49,6 +49,8 @@ class Buffers {
   void fillInput(int buffer, const Array& items, Binding binding);
   void adoptInput(int buffer, cl_mem memory);
   void carryInput(int buffer, Share block);
+  /// Leaves an input with no block, if it has the caller's.
+  void releaseInput(int buffer);
 
   /// The items of a scratch buffer where they lie, if that is in the host's memory and nothing else has them.
   std::optional<Array> handOver(int buffer, const Type& type);

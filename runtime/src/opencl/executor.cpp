@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "../failure.h"
@@ -18,6 +19,18 @@ namespace {
 /// The host waits after this many launches and trips, which bounds the queue and how long a loop runs on
 /// after a failure. A wait costs about as much as a few launches.
 constexpr int64_t kStepsBetweenWaits = 4096;
+
+/// A context may take half a second and hundreds of megabytes, so a device's open sessions share one.
+std::shared_ptr<_cl_context> contextFor(cl_device_id device) {
+  static std::mutex mutex;
+  static std::map<cl_device_id, std::weak_ptr<_cl_context>> contexts;
+  const std::scoped_lock lock(mutex);
+  if (auto context = contexts[device].lock()) return context;
+  std::shared_ptr<_cl_context> context =
+      create<Context>("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
+  contexts[device] = context;
+  return context;
+}
 
 /// A launch with a kernel object of its own, so that its arguments stay set.
 struct ReadyLaunch {
@@ -40,15 +53,13 @@ class OpenClExecutor final : public Executor {
       : hardware_(std::move(hardware)),
         manifest_(bundle.manifest),
         profile_(options.profile),
-        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT))
-                       : create<Context>("clCreateContext", clCreateContext, nullptr, 1, &hardware_.id,
-                                         nullptr, nullptr)),
+        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT)) : contextFor(hardware_.id)),
         queue_(queue ? retain(queue)
                      : create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(),
                                      hardware_.id, profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
-        loaded_(loadTarget(context_, hardware_, bundle, options, report_)),
+        loaded_(loadTarget(context_.get(), hardware_, bundle, options, report_)),
         target_(*loaded_.target),
-        buffers_(context_, queue_, hardware_, bundle, target_),
+        buffers_(context_.get(), queue_.get(), hardware_, bundle, target_),
         lifetimes_(target_),
         inputBuffers_(manifest_.inputs.size()),
         status_(manifest_.sites) {
@@ -74,6 +85,8 @@ class OpenClExecutor final : public Executor {
   void adopt(int input, NativeBuffer buffer) override {
     buffers_.adoptInput(inputBuffers_[input], static_cast<cl_mem>(buffer));
   }
+
+  void release(int input) override { buffers_.releaseInput(inputBuffers_[input]); }
 
   void carry(std::span<const Link> links) override {
     std::vector<Buffers::Share> blocks;
@@ -288,7 +301,7 @@ class OpenClExecutor final : public Executor {
   const Manifest& manifest_;
   const bool profile_;
   Report report_;
-  Context context_;
+  std::shared_ptr<_cl_context> context_;
   Queue queue_;
   LoadedTarget loaded_;
   const Target& target_;

@@ -9,7 +9,7 @@
 
 namespace xirrt::opencl {
 
-/// With no `queue`, the executor makes its own, in a context of its own.
+/// With no `queue`, the executor makes its own.
 std::unique_ptr<Executor> makeExecutor(const Hardware& hardware, const Bundle& bundle,
                                        const LoadOptions& options, cl_command_queue queue = nullptr);
 

@@ -22,9 +22,9 @@ std::string binaryOf(const Program& program) {
 
 class Loader {
  public:
-  Loader(const Context& context, const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
+  Loader(cl_context context, const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
          Report& report)
-      : context_(context.get()),
+      : context_(context),
         hardware_(hardware),
         bundle_(bundle),
         options_(options),
@@ -164,7 +164,7 @@ class Loader {
 
 }  // namespace
 
-LoadedTarget loadTarget(const Context& context, const Hardware& hardware, const Bundle& bundle,
+LoadedTarget loadTarget(cl_context context, const Hardware& hardware, const Bundle& bundle,
                         const LoadOptions& options, Report& report) {
   return Loader(context, hardware, bundle, options, report).loadBest();
 }

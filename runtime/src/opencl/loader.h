@@ -15,7 +15,7 @@ struct LoadedTarget {
 };
 
 /// Records the choices and refusals in `report`. When nothing loads, the Error gives every reason.
-LoadedTarget loadTarget(const Context& context, const Hardware& hardware, const Bundle& bundle,
+LoadedTarget loadTarget(cl_context context, const Hardware& hardware, const Bundle& bundle,
                         const LoadOptions& options, Report& report);
 
 }  // namespace xirrt::opencl

@@ -58,6 +58,15 @@ TEST_CASE("a target must fit the device") {
       .computeCapability = 90, .memoryBytes = 1608, .bufferBytes = 800, .localBytes = 48, .workGroup = 64};
   const auto fit = [&] { opencl::checkFit(maker.bundle.manifest, maker.target(), hardware); };
   REQUIRE_NOTHROW(fit());
+  SECTION("the arithmetic that a fixed order needs") {
+    maker.bundle.manifest.order = Order::Blocked;
+    hardware.roundsDivideAndSqrt = hardware.fusesMultiplyAdd = hardware.roundsToNearest = true;
+    CHECK_THROWS_WITH(fit(), Contains("'blocked' fixes every bit, but in f32 the device flushes subnormals"));
+    hardware.keepsSubnormals = true;
+    CHECK_NOTHROW(fit());
+    hardware.roundsDivideAndSqrt = hardware.fusesMultiplyAdd = false;
+    CHECK_THROWS_WITH(fit(), Contains("division and roots correctly, and has no fused multiply-add"));
+  }
   SECTION("f64") {
     maker.target().needsFp64 = true;
     CHECK_THROWS_WITH(fit(), Contains("--float f32"));

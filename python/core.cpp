@@ -1,0 +1,281 @@
+// xirc._core: the compiler and the runtime, for the package around it. Arrays arrive dense and of XIR's five
+// types. Work is done without the GIL, and each object's own lock is never waited for with it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "xir/embed/request.h"
+#include "xir/interp/device.h"
+#include "xirrt/file.h"
+#include "xirrt/ports.h"
+
+namespace nb = nanobind;
+
+namespace xir {
+namespace {
+
+using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Key = std::variant<int, std::string>;
+using Texts = std::vector<std::string>;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+nb::dlpack::dtype dtypeOf(Scalar scalar) {
+  return scalar == Scalar::Bool ? nb::dtype<bool>()
+                                : withType(scalar, []<class T>(T) { return nb::dtype<T>(); });
+}
+
+/// Keeps the NumPy array alive.
+Array fromNumpy(const Dense& dense) {
+  for (const Scalar scalar : {Scalar::F32, Scalar::F64, Scalar::I64, Scalar::I32, Scalar::Bool}) {
+    if (dense.dtype() != dtypeOf(scalar)) continue;
+    return {{scalar, {dense.shape_ptr(), dense.shape_ptr() + dense.ndim()}},
+            {std::make_shared<Dense>(dense), static_cast<std::byte*>(const_cast<void*>(dense.data()))}};
+  }
+  throw nb::type_error("XIR has no such type");
+}
+
+std::vector<Array> fromNumpy(const std::vector<Dense>& arrays) {
+  std::vector<Array> converted;
+  converted.reserve(arrays.size());
+  for (const Dense& dense : arrays) converted.push_back(fromNumpy(dense));
+  return converted;
+}
+
+nb::object toNumpy(const Array& array) {
+  const nb::capsule owner(new Array(array), [](void* kept) noexcept { delete static_cast<Array*>(kept); });
+  const std::vector<size_t> shape(array.type().shape.begin(), array.type().shape.end());
+  return nb::ndarray<nb::numpy>(array.bytes().data(), shape.size(), shape.data(), owner, nullptr,
+                                dtypeOf(array.type().scalar))
+      .cast();
+}
+
+/// One array, or a tuple of any other number.
+nb::object toNumpy(const std::vector<Array>& arrays) {
+  if (arrays.size() == 1) return toNumpy(arrays[0]);
+  nb::list list;
+  for (const Array& array : arrays) list.append(toNumpy(array));
+  return nb::tuple(list);
+}
+
+int indexOf(std::span<const xirrt::Port> ports, const Key& key, std::string_view what) {
+  if (const auto* name = std::get_if<std::string>(&key)) return xirrt::findPort(ports, *name, what);
+  xirrt::portAt(ports, std::get<int>(key), what);
+  return std::get<int>(key);
+}
+
+std::vector<Array> outputsOf(xirrt::Session& session) {
+  std::vector<Array> outputs(session.manifest().outputs.size());
+  for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = session.output(i);
+  return outputs;
+}
+
+/// A value that threads use in turn.
+template <class T>
+struct Guarded {
+  explicit Guarded(T value) : value_(std::move(value)) {}
+
+  auto use(auto work) {
+    const nb::gil_scoped_release released;
+    const std::scoped_lock lock(mutex_);
+    return work(value_);
+  }
+
+ private:
+  T value_;
+  std::mutex mutex_;
+};
+
+using Session = Guarded<xirrt::Session>;
+using Function = Guarded<Specialiser>;
+
+struct Compiled {
+  std::shared_ptr<const xirrt::Bundle> bundle;
+};
+
+Compiled compiledFrom(xirrt::Bundle bundle) {
+  return {std::make_shared<const xirrt::Bundle>(std::move(bundle))};
+}
+
+/// An input that is given twice is refused before any is bound.
+void bindAll(xirrt::Session& session, const std::vector<Array>& arrays, const Texts& lastNames, bool share) {
+  const std::vector<xirrt::Port>& ports = session.manifest().inputs;
+  const int unnamed = static_cast<int>(arrays.size() - lastNames.size());
+  std::vector<int> inputs;
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    const int input = indexOf(ports, i < unnamed ? Key(i) : lastNames[i - unnamed], "input");
+    if (i >= unnamed && std::ranges::count(inputs, input) > 0)
+      throw Error("input %" + ports[input].name + " is given twice");
+    inputs.push_back(input);
+  }
+  for (size_t i = 0; i < arrays.size(); ++i)
+    bindConverted(session, inputs[i], arrays[i], share ? xirrt::Binding::Share : xirrt::Binding::Copy);
+}
+
+/// The arguments are shared only while this lasts.
+std::vector<Array> apply(Specialiser& function, const std::vector<Array>& arguments) {
+  std::vector<Type> types;
+  types.reserve(arguments.size());
+  for (const Array& argument : arguments) types.push_back(argument.type());
+  const std::shared_ptr<xirrt::Session> session = function.sessionFor(types);
+  const auto release = [&] {
+    for (int i = 0; i < std::ssize(arguments); ++i) session->unbind(i);
+  };
+  try {
+    bindAll(*session, arguments, {}, true);
+    session->run();
+    std::vector<Array> outputs = outputsOf(*session);
+    release();
+    return outputs;
+  } catch (const xirrt::CheckFailed&) {
+    release();
+    throw;
+  }
+}
+
+void makeRequest(Request* request, const std::string& text, const std::string& name, bool isXetal,
+                 const std::string& function, const Texts& path, const std::string& schedule,
+                 const std::map<std::string, std::string>& keys) {
+  Schedule chosen = schedule.empty() ? Schedule() : loadSchedule(schedule);
+  for (const auto& [key, value] : keys) setKey(chosen, key, value);
+  new (request) Request{{text, name, path, function}, isXetal, {.schedule = std::move(chosen)}};
+}
+
+Compiled compileRequest(Request request, const Texts& parameters, const Texts& targets,
+                        const std::map<std::string, Dense>& constants) {
+  for (const std::string& text : parameters) request.source.parameters.push_back(xetal::parseParameter(text));
+  request.options.targets = targets;
+  for (const auto& [key, dense] : constants)
+    request.freezes.push_back({key, std::bind_front(xirrt::fitInput, fromNumpy(dense))});
+  const nb::gil_scoped_release released;
+  return compiledFrom(compile(request));
+}
+
+auto describe(const std::vector<xirrt::Port>& ports) {
+  std::vector<std::tuple<std::string, std::string_view, Shape>> described;
+  described.reserve(ports.size());
+  for (const xirrt::Port& port : ports)
+    described.emplace_back(port.name, nameOf(port.type.scalar), port.type.shape);
+  return described;
+}
+
+void defineBundle(nb::module_& module) {
+  nb::class_<Compiled>(module, "Bundle")
+      .def_static("decode",
+                  [](const nb::bytes& bytes) {
+                    return compiledFrom(xirrt::decodeBundle({bytes.c_str(), bytes.size()}, "<bytes>"));
+                  })
+      .def_static(
+          "load",
+          [](const std::string& path) {
+            return compiledFrom(xirrt::decodeBundle(xirrt::mapFile(path).view(), path));
+          },
+          Unlocked())
+      .def("encode",
+           [](const Compiled& self) {
+             const std::string bytes = encodeBundle(*self.bundle);
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def(
+          "save",
+          [](const Compiled& self, const std::string& path) {
+            xirrt::writeFile(path, encodeBundle(*self.bundle));
+          },
+          Unlocked())
+      .def("inputs", [](const Compiled& self) { return describe(self.bundle->manifest.inputs); })
+      .def("outputs", [](const Compiled& self) { return describe(self.bundle->manifest.outputs); })
+      .def("plan", [](const Compiled& self, std::string_view target) { return planOf(*self.bundle, target); })
+      .def("kernels",
+           [](const Compiled& self, std::string_view target) { return kernelsOf(*self.bundle, target); });
+}
+
+void defineSession(nb::module_& module) {
+  const auto open = [](Session* self, const Compiled& compiled, const std::string& device) {
+    const nb::gil_scoped_release released;
+    new (self) Session({compiled.bundle, xirrt::findDevice(device)});
+  };
+  const auto bind = [](Session& self, const std::vector<Dense>& arrays, const Texts& names, bool share) {
+    self.use(
+        [&, inputs = fromNumpy(arrays)](xirrt::Session& session) { bindAll(session, inputs, names, share); });
+  };
+  const auto call = [](Session& self, const std::vector<Dense>& arrays, const Texts& names, bool share) {
+    return toNumpy(self.use([&, inputs = fromNumpy(arrays)](xirrt::Session& session) {
+      bindAll(session, inputs, names, share);
+      session.run();
+      return outputsOf(session);
+    }));
+  };
+  const auto output = [](Session& self, const Key& key) {
+    return toNumpy(self.use([&](xirrt::Session& session) {
+      return session.output(indexOf(session.manifest().outputs, key, "output"));
+    }));
+  };
+  const auto carry = [](Session& self, const Key& from, const Key& to) {
+    self.use([&](xirrt::Session& session) {
+      session.carry(indexOf(session.manifest().outputs, from, "output"),
+                    indexOf(session.manifest().inputs, to, "input"));
+    });
+  };
+  const auto advance = [](Session& self, const Key& key, int64_t step) {
+    self.use([&](xirrt::Session& session) {
+      session.advance(indexOf(session.manifest().inputs, key, "input"), step);
+    });
+  };
+  nb::class_<Session>(module, "Session")
+      .def("__init__", open)
+      .def("bind", bind)
+      .def("call", call)
+      .def("output", output)
+      .def("carry", carry)
+      .def("advance", advance)
+      .def("run", [](Session& self, int64_t times) { self.use([&](auto& session) { session.run(times); }); })
+      .def("runs", [](Session& self) { return self.use([](auto& session) { return session.runs(); }); })
+      .def("target", [](Session& self) { return self.use([](auto& session) { return session.target(); }); });
+}
+
+void defineFunction(nb::module_& module) {
+  nb::class_<Function>(module, "Function")
+      .def("__init__",
+           [](Function* self, const Request& request, const std::string& device) {
+             const nb::gil_scoped_release released;
+             new (self) Function({request, xirrt::findDevice(device)});
+           })
+      .def("call", [](Function& self, const std::vector<Dense>& arrays) {
+        return toNumpy(self.use(
+            [arguments = fromNumpy(arrays)](Specialiser& function) { return apply(function, arguments); }));
+      });
+}
+
+auto devices() {
+  std::vector<std::tuple<std::string, std::string, std::string>> described;
+  for (const xirrt::Device& device : xirrt::listDevices())
+    described.emplace_back(device.id, device.name, device.details);
+  return described;
+}
+
+}  // namespace
+}  // namespace xir
+
+NB_MODULE(_core, module) {
+  xirrt::addDevice(xir::interpreterDevice());
+  // Sessions that a program keeps until it exits are no leak.
+  nb::set_leak_warnings(false);
+  const nb::exception<xirrt::Error> error(module, "Error");
+  const nb::exception<xirrt::CheckFailed> checkFailed(module, "CheckFailedError", error);
+  const nb::exception<xirrt::DeviceError> deviceError(module, "DeviceError", error);
+  module.attr("__version__") = XIR_VERSION;
+  module.def("devices", xir::devices, xir::Unlocked());
+  nb::class_<xir::Request>(module, "Request")
+      .def("__init__", xir::makeRequest)
+      .def("compile", xir::compileRequest);
+  xir::defineBundle(module);
+  xir::defineSession(module);
+  xir::defineFunction(module);
+}
