@@ -49,10 +49,7 @@ class Inference {
  public:
   std::deque<Term> run(std::span<const Statement* const> statements) {
     for (const Statement* statement : statements) {
-      if (definesFunction(*statement)) {
-        define(*statement->target->binding);
-        continue;
-      }
+      if (definesFunction(*statement)) continue;
       Term* type = inferStatement(*statement);
       // Top-level data is computed once, so its numbers cannot wait for their uses to choose a type.
       begin(statement->place);
@@ -60,6 +57,9 @@ class Inference {
         if (variable.isNumeric) variable.link = make(Kind::Int);
       });
     }
+    // A function may call a later one that uses data between the two, so none is typed before it is needed.
+    for (const Statement* statement : statements)
+      if (definesFunction(*statement)) define(*statement->target->binding);
     return std::move(terms_);
   }
 
@@ -147,7 +147,7 @@ class Inference {
                                           : make(Kind::Function, {term, readSignature(text, variables)});
   }
 
-  /// A function is typed where it is defined or first used, whichever comes first, and then made generic.
+  /// Types a function, once, and makes it generic.
   void define(Binding& function) {
     if (function.type) return;
     const Level deeper(level_);
@@ -239,7 +239,8 @@ class Inference {
 
   Term* infer(Expr& expr) {
     const Level level(depth_);
-    if (level.tooDeep()) fail(expr.place, "too many definitions in a row refer forward");
+    if (level.tooDeep())
+      fail(expr.place, fmt::format("calls and expressions nest more than {} deep", Level::kMost));
     switch (expr.kind) {
       case Expr::Kind::Numbers: return expr.type = expr.isFloat ? make(Kind::Float) : fresh(true);
       case Expr::Kind::Text: return make(Kind::Char);

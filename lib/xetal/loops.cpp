@@ -14,16 +14,6 @@ constexpr int64_t kTinyValues = 128, kTinyTrips = 8;
 /// No loop is written out beyond this many trips, for any reason.
 constexpr int64_t kMostWrittenOut = 1 << 16;
 
-Graph::Scope trace(Graph& graph, const Type& input, const std::function<ValueId(ValueId)>& body) {
-  return graph.trace(input, [&](ValueId argument) {
-    try {
-      return body(argument);
-    } catch (const Diverged&) {
-      return argument;  // Any trip fails, so any result will do.
-    }
-  });
-}
-
 /// The arrays within a loop's state, packed into the one array that a region carries. They are rows of it if
 /// they have one shape, and else lie end to end.
 class Packing {
@@ -123,8 +113,12 @@ std::optional<Object> repeat(const Call& call, Object state, Value loop, Scalar 
   const bool counted = loop.mode == RegionMode::Repeat;
   Packing packing(call.evaluator, state, narrowest);
   const ValueId initial = packing.pack(state);
-  const Graph::Scope body = trace(graph, Type(graph[initial].type), [&](ValueId packed) {
-    return packing.pack(call.evaluator.call(call.function(0), {packing.unpack(packed)}));
+  const Graph::Scope body = graph.trace(Type(graph[initial].type), [&](ValueId packed) {
+    try {
+      return packing.pack(call.evaluator.call(call.function(0), {packing.unpack(packed)}));
+    } catch (const Diverged&) {
+      return packed;  // Any trip fails, so any state will do.
+    }
   });
   if (body.output < 0 && packing.holdsBools()) return repeat(call, state, std::move(loop), Scalar::I64);
   if (body.output < 0) graph.failNotStatic("the function changes the shape of its argument");
@@ -152,7 +146,7 @@ ValueId eachAsRegion(const Call& call, const Function& function, std::span<const
                      int64_t count) {
   Graph& graph = call.graph;
   const ValueId vector = arrays.size() == 1 ? arrays[0] : iota(graph, count);
-  const Graph::Scope body = trace(graph, {graph.scalar(vector)}, [&](ValueId item) {
+  const Graph::Scope body = graph.trace({graph.scalar(vector)}, [&](ValueId item) {
     return applyAt(call, function, arrays.size() == 1 ? std::span<const ValueId>(&item, 1) : arrays, item);
   });
   return graph.region({.operands = {vector}, .mode = RegionMode::Each}, body);
@@ -180,6 +174,9 @@ ValueId applyToItems(const Call& call, const Function& function, std::vector<Val
   } catch (const NotStatic&) {
     if (!canWriteOut) throw;
     if (function.lambda) call.evaluator.untraceable.insert(function.lambda);
+  } catch (const Diverged&) {
+    // The first item will fail in the same way.
+    if (count == 0) graph.fail("the function always fails, so its results have no type");
   }
   std::vector<ValueId> results;
   for (int64_t position = 1; position <= count; ++position)

@@ -22,8 +22,8 @@ class Resolver {
     if (function) visit(*function);
     for (const TopLevel& top : program.statements)
       if (!function && !top.import) reach(program, top);
-    for (size_t i = 0; i < queue_.size(); ++i) {
-      std::tie(module_, statement_) = queue_[i];
+    for (; !queue_.empty(); queue_.pop_front()) {
+      std::tie(module_, statement_) = queue_.front();
       visit(*statement_->statement.value);
     }
     Reached result{.slots = slots_};
@@ -139,7 +139,7 @@ class Resolver {
   }
 
   std::map<std::pair<int, ptrdiff_t>, const TopLevel*> reached_;
-  std::vector<std::pair<const Module*, const TopLevel*>> queue_;
+  std::deque<std::pair<const Module*, const TopLevel*>> queue_;
   int slots_ = 0;
 
   const Module* module_ = nullptr;

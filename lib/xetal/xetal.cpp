@@ -54,7 +54,7 @@ class Translation {
     if (function) reached.statements.push_back(&applyToParameters(function, reached.slots));
     const std::deque<Term> terms = infer(reached.statements);
     Evaluator evaluator(graph_, *program.file, reached.slots, tree_.exprs.size());
-    if (function) addInputs(evaluator);
+    if (function) addInputs(evaluator, function->binding ? function->binding->place : function->place);
     for (const Statement* statement : reached.statements)
       if (const std::optional<Object> value = evaluator.run(*statement)) addOutputs(evaluator, *value);
     if (outputs_.empty() && function) fail(application_.place, "the function gives no array");
@@ -95,8 +95,8 @@ class Translation {
     return application_;
   }
 
-  void addInputs(Evaluator& evaluator) {
-    graph_.site = {application_.place, application_.place, application_.place};
+  void addInputs(Evaluator& evaluator, const Place& definition) {
+    graph_.site = {definition, application_.place, application_.place};
     for (size_t i = 0; i < parameters_.size(); ++i) {
       const auto& [name, type] = source_.parameters[i];
       const ValueId input = graph_.named(graph_.add({.type = type, .op = Op::Input}), name, Claim::Input);
