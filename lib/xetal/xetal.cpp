@@ -19,7 +19,7 @@ namespace xir::xetal {
 namespace {
 
 /// Holds `Level::kMost` levels of any walk, even unoptimised. Only the pages that are reached take memory.
-constexpr size_t kStackBytes = size_t{128} << 20;
+constexpr size_t kStackBytes = size_t{256} << 20;
 
 void checkParameters(const Source& source) {
   if (source.function.empty() && !source.parameters.empty())

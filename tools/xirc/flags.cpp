@@ -69,8 +69,8 @@ void addFlags(CLI::App& app, Flags& flags) {
   app.add_option("-o,--output", flags.output, "Where the result goes; - is standard output")
       ->type_name("FILE");
   app.add_option("--emit", flags.emit, "What to make (default bundle)")
-      ->check(
-          CLI::IsMember({"bundle", "xir", "types", "plan", "opencl", "spirv", "spirv-asm", "llvm", "ptx"}))
+      ->check(CLI::IsMember(
+          {"bundle", "xir", "types", "plan", "opencl", "spirv", "spirv-asm", "llvm", "ptx", "header"}))
       ->type_name("KIND");
   app.add_option("--target", flags.targets, "The classes of devices to hold code for (default all)")
       ->delimiter(',')

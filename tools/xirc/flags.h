@@ -21,6 +21,7 @@ struct Flags {
   xir::xetal::Source xetal;  ///< Without its text and name.
 
   bool readsXetal() const;
+  bool makesBundle() const { return emit == "bundle" || emit == "header"; }
 };
 
 /// The flags, or the exit status if the command line was wrong or asked only for help.

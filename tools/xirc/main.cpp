@@ -4,12 +4,12 @@
 #include <filesystem>
 
 #include "flags.h"
-#include "xir/driver/compile.h"
+#include "xir/embed/header.h"
+#include "xir/embed/request.h"
 #include "xir/ir/parser.h"
 #include "xir/ir/printer.h"
 #include "xir/llvm/backend.h"
 #include "xirrt/array_file.h"
-#include "xirrt/suggest.h"
 
 namespace xirc {
 namespace {
@@ -21,31 +21,34 @@ xir::CompileOptions optionsOf(const Flags& flags, const xir::Program& program, c
       .sourceName = std::filesystem::path(name).filename().string(),
       .schedule = flags.schedule.empty() ? xir::Schedule() : xir::loadSchedule(flags.schedule),
       .targets = flags.targets,
-      .spirv = flags.emit == "bundle",
-      .oneModule = flags.emit != "bundle",
+      .spirv = flags.makesBundle(),
+      .oneModule = !flags.makesBundle(),
       .candidates = flags.candidates,
       .printAfter = flags.printAfter,
       .print = remark};
   for (const auto& [key, value] : flags.overrides) options.schedule.set(key, value);
-  std::vector<std::string> names;
-  names.reserve(program.inputs.size());
-  for (const xir::ValueId id : program.inputs) names.push_back(program.values[id].name);
-  for (const auto& [key, value] : flags.bindings) {
-    const int input = xirrt::findKey(key, names, "input");
-    if (options.frozen.contains(input))
-      throw xir::Error(fmt::format("the input %{} is bound twice", names[input]));
-    options.frozen[input] =
-        xirrt::readBinding(value, program.values[program.inputs[input]].type, names[input]);
-  }
+  std::vector<xir::Freeze> freezes;
+  for (const auto& [key, value] : flags.bindings)
+    freezes.push_back({key, std::bind_front(xirrt::readBinding, value)});
+  options.frozen = xir::frozenInputs(program, freezes);
   return options;
 }
 
-std::string make(const std::string& kind, const xir::Program& program, const xir::CompileOptions& options) {
+/// A header's names come from its own file's, or failing that from the input's.
+std::string headerName(const Flags& flags) {
+  for (const std::string& path : {flags.output, flags.input})
+    if (!path.empty() && path != "-") return std::filesystem::path(path).stem().string();
+  return "program";
+}
+
+std::string make(const Flags& flags, const xir::Program& program, const xir::CompileOptions& options) {
+  const std::string& kind = flags.emit;
   const bool asParsed = kind == "xir" || kind == "types";
   const xirrt::Bundle bundle =
       asParsed && options.printAfter.empty() ? xirrt::Bundle() : xir::compile(program, options);
   if (asParsed) return kind == "xir" ? xir::print(program) : xir::printTypes(program);
   if (kind == "bundle") return xirrt::encodeBundle(bundle);
+  if (kind == "header") return xir::cHeader(bundle, headerName(flags));
   std::string text;
   for (const xirrt::Target& target : bundle.manifest.targets) {
     if (kind == "plan") {
@@ -87,7 +90,7 @@ void perform(const Flags& flags) {
   const std::string name = flags.input.empty() ? "<function>" : flags.input == "-" ? "<stdin>" : flags.input;
   const xir::Program program = read(flags, name);
   const std::string output = outputOf(flags);
-  xirrt::writeFile(output, make(flags.emit, program, optionsOf(flags, program, name)));
+  xirrt::writeFile(output, make(flags, program, optionsOf(flags, program, name)));
 }
 
 }  // namespace
