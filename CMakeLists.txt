@@ -29,7 +29,7 @@ include(cmake/Install.cmake)
 
 if(XIR_BUILD_TESTS)
   enable_testing()
-  foreach(suite unit math property numerics lit)
+  foreach(suite unit property numerics math lit)
     add_subdirectory(test/${suite})
   endforeach()
 endif()
