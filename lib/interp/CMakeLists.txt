@@ -1,5 +1,5 @@
 xir_library(interp
-  SOURCES check.cpp doubt.cpp evaluate.cpp folds.cpp interpreter.cpp itemwise.cpp movement.cpp tracker.cpp
+  SOURCES batch.cpp check.cpp doubt.cpp evaluate.cpp folds.cpp interpreter.cpp itemwise.cpp movement.cpp tracker.cpp
   PUBLIC xir_ir
   PRIVATE xir_math)
 

@@ -11,7 +11,7 @@ namespace {
 
 void runCheck(const Program& program, const Value& value, Operands operands) {
   if (value.op == Op::Guard) {
-    if (singleInteger(*operands[0])) failCheck(program, value);
+    if (std::ranges::count(operands[0]->items<uint8_t>(), 1) > 0) failCheck(program, value);
   } else if (value.op == Op::Lookup) {
     const int64_t length = operands[1]->type().shape[value.axis];
     const Array positions = convert(*operands[0], Scalar::I64);
@@ -99,16 +99,15 @@ int64_t singleInteger(const Array& array) {
   return withType(array.type().scalar, [&]<class T>(T) { return static_cast<int64_t>(array.items<T>()[0]); });
 }
 
-Array itemOf(const Array& array, int64_t index) {
-  Array item(Type{array.type().scalar, {}});
-  const std::span<std::byte> bytes = item.bytes();
-  std::memcpy(bytes.data(), &array.bytes()[index * bytes.size()], bytes.size());
-  return item;
+Array itemsOf(const Array& array, int64_t first, const Shape& shape) {
+  Array items(Type{array.type().scalar, shape});
+  std::memcpy(items.bytes().data(), &array.bytes()[first * bytesOf(array.type().scalar)],
+              items.bytes().size());
+  return items;
 }
 
-void setItem(const Array& array, int64_t index, const Array& item) {
-  const std::span<std::byte> bytes = item.bytes();
-  std::memcpy(&array.bytes()[index * bytes.size()], bytes.data(), bytes.size());
+void setItems(const Array& array, int64_t first, const Array& items) {
+  std::ranges::copy(items.bytes(), &array.bytes()[first * bytesOf(array.type().scalar)]);
 }
 
 Lines linesOf(const Shape& shape, int axis) {

@@ -22,9 +22,9 @@ Array convert(const Array& array, Scalar scalar);
 Array zeros(const Type& type);
 /// The only item of a bool or integer array.
 int64_t singleInteger(const Array& array);
-/// Item `index` in row order, as a single value.
-Array itemOf(const Array& array, int64_t index);
-void setItem(const Array& array, int64_t index, const Array& item);
+/// The items from `first` on, in row order, that fill `shape`.
+Array itemsOf(const Array& array, int64_t first, const Shape& shape);
+void setItems(const Array& array, int64_t first, const Array& items);
 
 /// An array seen along one axis, as [outer length inner].
 struct Lines {

@@ -272,17 +272,16 @@ Tracked Tracker::apply(const Program& program, const Value& value, Inputs operan
       .run();
 }
 
-Tracked Tracker::itemOf(const Tracked& vector, int64_t index) {
-  Tracked item{interp::itemOf(vector.items, index)};
-  if (vector.doubtAt(index).radius > 0) item.doubts = interp::itemOf(*vector.doubts, index);
-  return item;
+Tracked Tracker::itemsOf(const Tracked& vector, int64_t first, const Shape& shape) {
+  return withDoubts(interp::itemsOf(vector.items, first, shape),
+                    [&](int64_t i, double) { return vector.doubtAt(first + i); });
 }
 
-void Tracker::setItem(Tracked& vector, int64_t index, const Tracked& item) {
-  interp::setItem(vector.items, index, item.items);
-  if (!item.doubts) return;
+void Tracker::setItems(Tracked& vector, int64_t first, const Tracked& items) {
+  interp::setItems(vector.items, first, items.items);
+  if (!items.doubts) return;
   vector.doubts = packedDoubts(vector);
-  interp::setItem(*vector.doubts, index, *item.doubts);
+  interp::setItems(*vector.doubts, first, *items.doubts);
 }
 
 Tracked Tracker::wholeUnknown(const Array& items) {

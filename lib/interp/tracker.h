@@ -28,8 +28,8 @@ class Tracker {
   Tracked input(const Value& value, const Array& items) const;
   Tracked apply(const Program& program, const Value& value, Inputs operands);
   Tracked zeros(const Type& type) const { return {reference_.zeros(type)}; }
-  static Tracked itemOf(const Tracked& vector, int64_t index);
-  static void setItem(Tracked& vector, int64_t index, const Tracked& item);
+  static Tracked itemsOf(const Tracked& vector, int64_t first, const Shape& shape);
+  static void setItems(Tracked& vector, int64_t first, const Tracked& items);
 
   template <class Compute>
   Tracked steer(const Tracked& control, const Type& result, Compute compute) {

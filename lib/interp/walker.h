@@ -2,11 +2,14 @@
 // operation does to it, is left to a Semantics; `Plain` is the simplest, and shows what one must provide.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "batch.h"
 #include "evaluate.h"
 #include "xir/ir/ops.h"
 
@@ -33,9 +36,11 @@ struct Plain {
     return evaluate(program, value, operands, widths(value.type.scalar), order);
   }
   Array zeros(const Type& type) const { return interp::zeros({widths(type.scalar), type.shape}); }
-  static Array itemOf(const Array& vector, int64_t index) { return interp::itemOf(vector, index); }
-  static void setItem(Array& vector, int64_t index, const Array& item) {
-    interp::setItem(vector, index, item);
+  static Array itemsOf(const Array& vector, int64_t first, const Shape& shape) {
+    return interp::itemsOf(vector, first, shape);
+  }
+  static void setItems(Array& vector, int64_t first, const Array& items) {
+    interp::setItems(vector, first, items);
   }
   /// Gives what `compute` makes of a predicate or a count, which decides what runs.
   template <class Compute>
@@ -69,6 +74,8 @@ class Walker {
 
  private:
   static constexpr ValueId kUnread = -1;
+  /// Items of an `each` that run together: enough to hide the dispatch, and few enough to stay in cache.
+  static constexpr int64_t kBatch = 512;
 
   /// No program holds itself as a body, so one frame for each serves every call.
   struct Frame {
@@ -148,12 +155,30 @@ class Walker {
   Datum each(Frame& body, std::vector<const Datum*> arguments, const Type& type) {
     const Datum& vector = *arguments[0];
     Datum result = semantics_.zeros(type);
-    for (int64_t i = 0; i < type.shape[0]; ++i) {
-      const Datum item = semantics_.itemOf(vector, i);
-      arguments[0] = &item;
-      semantics_.setItem(result, i, call(body, arguments));
+    const auto fill = [&](Frame& frame, int64_t first, const Shape& shape) {
+      const Datum items = semantics_.itemsOf(vector, first, shape);
+      arguments[0] = &items;
+      semantics_.setItems(result, first, call(frame, arguments));
+    };
+    for (int64_t first = 0; first < type.shape[0]; first += kBatch) {
+      const int64_t width = std::min(kBatch, type.shape[0] - first);
+      if (const Program* batch = batchOf(body.program, width)) {
+        try {
+          fill(frameOf(*batch), first, {width});
+          continue;
+        } catch (const Error&) {
+          // Which failure comes first, if any does, is found item by item.
+        }
+      }
+      for (int64_t i = first; i < first + width; ++i) fill(body, i, {});
     }
     return result;
+  }
+
+  const Program* batchOf(const Program& body, int64_t width) {
+    const auto [place, fresh] = batches_.try_emplace({&body, width});
+    if (fresh && width > 1) place->second = batched(body, width);
+    return place->second ? &*place->second : nullptr;
   }
 
   Datum repeat(Frame& body, std::vector<const Datum*> arguments, int64_t count) {
@@ -165,6 +190,7 @@ class Walker {
 
   Semantics semantics_;
   std::unordered_map<const Program*, Frame> frames_;
+  std::map<std::pair<const Program*, int64_t>, std::optional<Program>> batches_;
 };
 
 extern template class Walker<Plain>;

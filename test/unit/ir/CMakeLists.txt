@@ -1,3 +1,3 @@
 xir_unit_test(ir
-  SOURCES check_test.cpp interpreter_test.cpp order_test.cpp parser_test.cpp simplify_test.cpp
+  SOURCES batch_test.cpp check_test.cpp interpreter_test.cpp order_test.cpp parser_test.cpp simplify_test.cpp
   LIBRARIES xir_interp xir_math xir_simplify)
