@@ -1,6 +1,7 @@
 #include "xirrt/array.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,16 @@ constexpr std::array<std::string_view, 5> kScalarNames = {"bool", "i32", "i64", 
 
 /// The widest OpenCL vector, so that a CPU device can read an array where it lies.
 constexpr std::align_val_t kAlignment{128};
+constexpr size_t kHugePage = 2 << 20;
+
+/// Touching fresh small pages takes several times as long as most work on their items.
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  const bool huge = bytes >= 2 * kHugePage;
+  const std::align_val_t alignment = huge ? std::align_val_t{kHugePage} : kAlignment;
+  auto* items = static_cast<std::byte*>(::operator new(bytes, alignment));
+  if (huge) ::madvise(items, bytes, MADV_HUGEPAGE);
+  return {items, [alignment](std::byte* freed) { ::operator delete(freed, alignment); }};
+}
 
 }  // namespace
 
@@ -34,9 +45,6 @@ int64_t countOf(std::span<const int64_t> shape) {
 
 std::string Type::str() const { return fmt::format("{} [{}]", nameOf(scalar), fmt::join(shape, " ")); }
 
-Array::Array(Type type)
-    : type_(std::move(type)),
-      storage_(static_cast<std::byte*>(::operator new(type_.bytes(), kAlignment)),
-               [](std::byte* items) { ::operator delete(items, kAlignment); }) {}
+Array::Array(Type type) : type_(std::move(type)), storage_(allocate(type_.bytes())) {}
 
 }  // namespace xirrt

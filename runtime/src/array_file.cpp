@@ -141,7 +141,7 @@ void writeArray(const std::string& path, const Array& array) {
     return writeFileParts(path, {xtaHeader(wide.type(), path), asChars(wide.bytes())});
   }
   if (isRaw(extension)) return writeFile(path, asChars(array.bytes()));
-  writeFile(path, extension == ".csv" ? formatCsv(array) : formatArray(array));
+  streamFile(path, [&](const Sink& sink) { (extension == ".csv" ? printCsv : printArray)(array, sink); });
 }
 
 }  // namespace xirrt

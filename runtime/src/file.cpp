@@ -67,14 +67,14 @@ class Descriptor {
   }
 
   /// Closes too, since some file systems report a full disk only then.
-  void writeAll(std::initializer_list<std::string_view> parts) {
-    for (std::string_view rest : parts) {
+  void writeAll(const std::function<void(const Sink&)>& produce) {
+    produce([&](std::string_view rest) {
       while (!rest.empty()) {
         const ssize_t count = ::write(number_, rest.data(), rest.size());
         require(count >= 0 || errno == EINTR);
         if (count > 0) rest.remove_prefix(count);
       }
-    }
+    });
     require(::close(std::exchange(number_, -1)) == 0);
   }
 
@@ -103,11 +103,17 @@ FileBytes mapFile(const std::string& path) {
 void writeFile(const std::string& path, std::string_view contents) { writeFileParts(path, {contents}); }
 
 void writeFileParts(const std::string& path, std::initializer_list<std::string_view> parts) {
+  streamFile(path, [&](const Sink& sink) {
+    for (const std::string_view part : parts) sink(part);
+  });
+}
+
+void streamFile(const std::string& path, const std::function<void(const Sink&)>& produce) {
   struct stat old {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   // Streams and devices cannot be replaced.
   if (path == "-" || (exists && !S_ISREG(old.st_mode)))
-    return Descriptor(path, O_WRONLY, path).writeAll(parts);
+    return Descriptor(path, O_WRONLY, path).writeAll(produce);
 
   const fs::path target = exists ? fs::canonical(path) : fs::path(path);
   const fs::path draft =
@@ -115,7 +121,7 @@ void writeFileParts(const std::string& path, std::initializer_list<std::string_v
   Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL, path);
   try {
     if (exists) file.require(::fchmod(file.number(), old.st_mode & ACCESSPERMS) == 0);
-    file.writeAll(parts);
+    file.writeAll(produce);
     file.require(::rename(draft.c_str(), target.c_str()) == 0);
   } catch (...) {
     ::unlink(draft.c_str());

@@ -1,5 +1,6 @@
 #include "xirrt/print.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace xirrt {
@@ -36,44 +38,76 @@ char* putFloat(char* out, double value) {
   return put(end, ".0");
 }
 
+/// Needs room for `kLongestItem`.
 template <class T>
-void appendItem(std::string& text, T item) {
-  std::array<char, kLongestItem> digits;
+char* putItem(char* out, T item) {
   if constexpr (std::is_floating_point_v<T>) {
-    text.append(digits.data(), putFloat(digits.data(), item) - digits.data());
+    return putFloat(out, item);
   } else {
-    text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), item).ptr - digits.data());
+    return fmt::format_to(out, FMT_COMPILE("{}"), item);
   }
 }
 
-int64_t columnsOf(const Shape& shape) { return shape.empty() ? 1 : shape.back(); }
+template <class T>
+std::string textOf(T item) {
+  std::array<char, kLongestItem> text;
+  return {text.data(), putItem(text.data(), item)};
+}
 
-/// A line for each row, unaligned.
-std::string joinItems(const Array& array, char separator) {
-  if (array.type().count() == 0) return "\n";
-  std::string text;
-  withType(array.type().scalar, [&]<class T>(T) {
-    const int64_t columns = columnsOf(array.type().shape);
-    int64_t column = 0;
-    for (const T item : array.items<T>()) {
-      appendItem(text, item);
-      if (++column == columns) column = 0;
-      text += column == 0 ? '\n' : separator;
+/// Gathers items into pieces for a Sink.
+class Writer {
+ public:
+  explicit Writer(const Sink& sink) : sink_(sink) {}
+
+  /// Right-aligns `item` within `width`, if that is wider, and ends it with `end`.
+  template <class T>
+  void item(T item, int width, char end) {
+    char* const start = room();
+    char* after = putItem(start, item);
+    if (const ptrdiff_t padding = width - (after - start); padding > 0) {
+      std::copy_backward(start, after, after + padding);
+      after += padding;
+      std::fill_n(start, padding, ' ');
     }
-  });
-  return text;
+    *after = end;
+    size_ = after + 1 - text_.data();
+  }
+  void endLine() {
+    *room() = '\n';
+    ++size_;
+  }
+  void flush() { sink_({text_.data(), std::exchange(size_, 0)}); }
+
+ private:
+  static constexpr size_t kPiece = 1 << 16;
+
+  char* room() {
+    if (size_ >= kPiece) flush();
+    return &text_[size_];
+  }
+
+  const Sink& sink_;
+  std::array<char, kPiece + kLongestItem + 1> text_;
+  size_t size_ = 0;
+};
+
+template <class T>
+size_t widthOf(T item) {
+  if constexpr (std::is_floating_point_v<T>) {
+    std::array<char, kLongestItem> text;
+    return putFloat(text.data(), item) - text.data();
+  } else {
+    return fmt::format_int(item).size();
+  }
 }
 
-/// Calls `visit(column, item)` over the result of `joinItems` with spaces.
-template <class F>
-void forEachItem(std::string_view text, F visit) {
-  size_t start = 0, column = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] > ' ') continue;
-    visit(column, text.substr(start, i - start));
-    column = text[i] == '\n' ? 0 : column + 1;
-    start = i + 1;
-  }
+/// Of the widest item in each column.
+template <class T>
+std::vector<uint16_t> widthsOf(std::span<const T> items, size_t columns) {
+  std::vector<uint16_t> widths(columns);
+  for (size_t row = 0; row < items.size(); row += columns)
+    for (size_t i = 0; i < columns; ++i) widths[i] = std::max(widths[i], uint16_t(widthOf(items[row + i])));
+  return widths;
 }
 
 /// One for each plane, block of planes and so on that ends before `row`.
@@ -82,6 +116,27 @@ size_t blankLinesBefore(int64_t row, const Shape& shape) {
   for (size_t axis = shape.size() - 2; row > 0 && axis > 0 && row % shape[axis] == 0; --axis, ++lines)
     row /= shape[axis];
   return lines;
+}
+
+/// A line for each row. With spaces between items, the columns of a matrix are aligned and its planes set
+/// apart.
+void printRows(const Array& array, char separator, const Sink& sink) {
+  if (array.type().count() == 0) return sink("\n");
+  const Shape& shape = array.type().shape;
+  const size_t columns = shape.empty() ? 1 : shape.back();
+  const bool laidOut = separator == ' ' && shape.size() >= 2;
+  Writer writer(sink);
+  withType(array.type().scalar, [&]<class T>(T) {
+    const std::span<const T> items = array.items<T>();
+    const std::vector<uint16_t> widths = laidOut ? widthsOf(items, columns) : std::vector<uint16_t>();
+    for (size_t row = 0; row * columns < items.size(); ++row) {
+      for (size_t blank = laidOut ? blankLinesBefore(int64_t(row), shape) : 0; blank > 0; --blank)
+        writer.endLine();
+      for (size_t i = 0; i < columns; ++i)
+        writer.item(items[row * columns + i], laidOut ? widths[i] : 0, i + 1 < columns ? separator : '\n');
+    }
+  });
+  writer.flush();
 }
 
 Array firstCorner(const Array& array, const Shape& lengths) {
@@ -101,16 +156,10 @@ Array firstCorner(const Array& array, const Shape& lengths) {
 
 }  // namespace
 
-std::string formatFloat(double value) {
-  std::string text;
-  appendItem(text, value);
-  return text;
-}
+std::string formatFloat(double value) { return textOf(value); }
 
 std::string formatItem(const Array& array, int64_t index) {
-  std::string text;
-  withType(array.type().scalar, [&]<class T>(T) { appendItem(text, array.items<T>()[index]); });
-  return text;
+  return withType(array.type().scalar, [&]<class T>(T) { return textOf(array.items<T>()[index]); });
 }
 
 std::string formatPosition(const Shape& shape, int64_t index) {
@@ -119,26 +168,14 @@ std::string formatPosition(const Shape& shape, int64_t index) {
   return fmt::format("[{}]", fmt::join(position, " "));
 }
 
-std::string formatArray(const Array& array) {
-  const Shape& shape = array.type().shape;
-  std::string items = joinItems(array, ' ');
-  if (shape.size() < 2 || array.type().count() == 0) return items;
+void printArray(const Array& array, const Sink& sink) { printRows(array, ' ', sink); }
+void printCsv(const Array& array, const Sink& sink) { printRows(array, ',', sink); }
 
-  std::vector<size_t> widths(shape.back());
-  forEachItem(items, [&](size_t column, std::string_view item) {
-    widths[column] = std::max(widths[column], item.size());
-  });
+std::string formatArray(const Array& array) {
   std::string text;
-  text.reserve(items.size() + items.size() / 4);
-  int64_t row = 0;
-  forEachItem(items, [&](size_t column, std::string_view item) {
-    if (column == 0) text.append(blankLinesBefore(row++, shape), '\n');
-    text.append(widths[column] - item.size(), ' ').append(item) += column + 1 == widths.size() ? '\n' : ' ';
-  });
+  printArray(array, [&](std::string_view piece) { text += piece; });
   return text;
 }
-
-std::string formatCsv(const Array& array) { return joinItems(array, ','); }
 
 std::string formatAbridged(const Array& array) {
   constexpr int64_t kHuge = 10'000, kShown = 6;

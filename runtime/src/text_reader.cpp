@@ -20,10 +20,14 @@ constexpr bool isLineEnd(char c) { return c == '\n' || c == '\r'; }
 constexpr bool isMark(char c) { return c == ',' || c == ';'; }
 constexpr bool isSeparator(char c) { return isBlank(c) || isMark(c) || isLineEnd(c); }
 
+/// For a few characters, where `find` would cost a call.
+constexpr bool holds(std::string_view text, char c) { return std::ranges::find(text, c) != text.end(); }
+
 /// Removes and gives the longest prefix whose characters all pass the test.
-template <class Test>
-std::string_view takeWhile(std::string_view& text, Test test) {
-  const std::string_view taken = text.substr(0, std::ranges::find_if_not(text, test) - text.begin());
+[[gnu::always_inline]] inline std::string_view takeWhile(std::string_view& text, auto test) {
+  size_t count = 0;
+  while (count < text.size() && test(text[count])) ++count;
+  const std::string_view taken = text.substr(0, count);
   text.remove_prefix(taken.size());
   return taken;
 }
@@ -77,6 +81,19 @@ Reading readItem(std::string_view cell, T& item) {
   return std::is_same_v<T, uint8_t> ? store(spells(cell, "true") ? 1 : 0) : Reading::Misfit;
 }
 
+/// Removes, reads and gives the first cell if it is a plain number that fits, as nearly all are, without
+/// looking for its end first. Otherwise it gives nothing.
+template <class T>
+[[gnu::flatten]] std::string_view takePlain(std::string_view& text, T& item) {
+  std::conditional_t<std::is_integral_v<T>, int64_t, double> value = 0;
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const std::string_view cell(text.data(), end);
+  if (fault != std::errc() || (cell.size() < text.size() && !isSeparator(*end)) || !convertItem(value, item))
+    return {};
+  text.remove_prefix(cell.size());
+  return cell;
+}
+
 bool isNumber(std::string_view cell) {
   double ignored = 0;
   return readItem(cell, ignored) != Reading::Word;
@@ -126,16 +143,16 @@ class TextReader {
     bool commas = false, otherGaps = false;
     if (std::ranges::any_of(takeWhile(line, isSeparator), isMark)) failEmptyCell(line_);
     for (bool afterComma = false; !line.empty(); ++count_) {
-      const std::string_view cell = takeCell(line), gap = takeWhile(line, isSeparator);
       T spare{};
-      const Reading reading = readItem(cell, std::cmp_less(count_, items.size()) ? items[count_] : spare);
-      if (reading != Reading::Number) failCell(cell, reading);
+      const std::string_view cell =
+          takeItem(line, std::cmp_less(count_, items.size()) ? items[count_] : spare);
+      const std::string_view gap = takeWhile(line, isSeparator);
       if (gap.size() > 1 || line.empty()) noteGap(gap, line.empty());
 
-      const bool comma = gap.find(',') != std::string_view::npos && !line.empty();
+      const bool comma = holds(gap, ',') && !line.empty();
       if (comma && !commasSeparate_) commasSeparate_ = afterComma || !mayBeDecimal(cell, gap, line);
       if (comma && commas_++ == 0) commaLine_ = line_;
-      if (gap.find(';') != std::string_view::npos) semicolons_ = true;
+      if (holds(gap, ';')) semicolons_ = true;
       commas |= comma;
       otherGaps |= !comma && !line.empty();
       afterComma = comma;
@@ -146,9 +163,17 @@ class TextReader {
       std::tie(raggedLine_, raggedCount_) = std::pair(line_, count_ - before);
   }
 
+  template <class T>
+  std::string_view takeItem(std::string_view& line, T& item) const {
+    if (const std::string_view plain = takePlain(line, item); !plain.empty()) return plain;
+    const std::string_view cell = takeCell(line);
+    if (const Reading reading = readItem(cell, item); reading != Reading::Number) failCell(cell, reading);
+    return cell;
+  }
+
   static bool mayBeDecimal(std::string_view whole, std::string_view gap, std::string_view rest) {
-    return gap == "," && isDigit(whole.back()) && isDigit(rest[0]) &&
-           whole.find('.') == std::string_view::npos && takeCell(rest).find('.') == std::string_view::npos;
+    return gap == "," && isDigit(whole.back()) && isDigit(rest[0]) && !holds(whole, '.') &&
+           !holds(takeCell(rest), '.');
   }
 
   /// A mark that ends a line, or a run of tabs, is an empty cell only if items turn out to be missing.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -23,6 +24,9 @@ struct FileBytes {
   std::string_view view() const { return asChars({data.get(), size}); }
 };
 
+/// Takes the pieces of some contents, in order.
+using Sink = std::function<void(std::string_view)>;
+
 std::string readFile(const std::string& path);
 
 /// Maps a regular file without copying it, and reads anything else, such as a pipe.
@@ -31,6 +35,7 @@ FileBytes mapFile(const std::string& path);
 /// Writes the file whole or not at all: a reader sees the old contents or the new.
 void writeFile(const std::string& path, std::string_view contents);
 void writeFileParts(const std::string& path, std::initializer_list<std::string_view> parts);
+void streamFile(const std::string& path, const std::function<void(const Sink&)>& produce);
 
 /// In lower case, with its dot; empty if there is none.
 std::string extensionOf(const std::string& path);

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "xirrt/array.h"
+#include "xirrt/file.h"
 
 namespace xirrt {
 
@@ -17,11 +18,12 @@ std::string formatItem(const Array& array, int64_t index);
 /// The position of that item, from 1 on each axis: `[2 3]`.
 std::string formatPosition(const Shape& shape, int64_t index);
 
-/// Ends with a newline.
+/// Ends with a newline. The text is never held whole.
+void printArray(const Array& array, const Sink& sink);
 std::string formatArray(const Array& array);
 
 /// A line for each row, with commas between its items.
-std::string formatCsv(const Array& array);
+void printCsv(const Array& array, const Sink& sink);
 
 /// As `formatArray`, but of a huge array only its first corner, with a line that says so.
 std::string formatAbridged(const Array& array);

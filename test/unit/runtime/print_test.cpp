@@ -31,6 +31,20 @@ TEST_CASE("columns align over the whole array, and blank lines part its planes")
   CHECK(formatArray(Array(Type{Scalar::F64, {3, 0}})) == "\n");
 }
 
+TEST_CASE("a long text comes in pieces, and its last item widens the first") {
+  const Array array(Type{Scalar::F64, {1000, 1}});
+  std::ranges::fill(array.items<double>(), 1);
+  array.items<double>().back() = -5e-324;
+  const std::string widest = formatFloat(-5e-324);
+  std::string expected, got;
+  for (int row = 1; row < 1000; ++row) expected += std::string(widest.size() - 3, ' ') + "1.0\n";
+  printArray(array, [&](std::string_view piece) {
+    CHECK(piece.size() < expected.size() / 2);
+    got += piece;
+  });
+  CHECK(got == expected + widest + "\n");
+}
+
 TEST_CASE("only a huge array is abridged") {
   CHECK(formatAbridged(longs({1, 2})) == "1 2\n");
   Longs items(20'000);
