@@ -1,0 +1,126 @@
+"""Times what a user waits for around a run: --check, text files, and binding a large file.
+
+Run as `python3 -m benchmarks.waits` from the repository's root.
+"""
+
+import argparse
+import os
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from . import suite
+from .arguments import some_of
+from .lab import DTYPES, Lab
+
+_TEXT_ITEMS = 2**22
+_LARGE_ITEMS = 2**28
+_TRIES = 3
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    seconds: float
+    megabytes: float
+    status: int
+
+
+def _spend(*command: str | Path) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, status)
+
+
+def _best(*command: str | Path) -> Cost:
+    cost = min(_spend(*command) for _ in range(_TRIES))
+    if cost.status != 0:
+        raise SystemExit(f"failed: {' '.join(map(str, command))}")
+    return cost
+
+
+def _save_inputs(case: suite.Case, folder: Path) -> None:
+    for i, array in enumerate(Lab().inputs(case)):
+        array.tofile(folder / f"input{i}.bin")
+
+
+def _save_noise(path: Path, scalar: str, shape: tuple[int, ...]) -> None:
+    noise = np.random.default_rng(0).standard_normal(shape, dtype="float64" if scalar == "f64" else "float32")
+    np.save(path, (noise * 1000 if scalar == "i64" else noise).astype(DTYPES[scalar], copy=False))
+
+
+@dataclass(frozen=True)
+class Bench:
+    tools: Path
+    folder: Path
+    maker: ProcessPoolExecutor
+    """A child's peak memory starts from its parent's, so arrays are made elsewhere."""
+
+    def _compile(self, text: str, *flags: str) -> list[str | Path]:
+        """The start of a command that runs the program."""
+        source = self.folder / "program.xir"
+        source.write_text(text)
+        subprocess.run([self.tools / "xirc", source, "--target", "cpu", *flags], check=True)
+        return [self.tools / "xirrun", source.with_suffix(".bundle")]
+
+    def check(self, case: suite.Case, order: str) -> bool:
+        self.maker.submit(_save_inputs, case, self.folder).result()
+        run = self._compile(case.text, "--order", order)
+        run += [f"--bind={i + 1}={self.folder}/input{i}.bin" for i in range(len(case.inputs))]
+        run += [f"--output={i + 1}={self.folder}/output{i}.bin" for i in range(len(case.outputs))]
+        _spend(*run)  # Builds the kernels.
+        cost = _spend(*run, "--check")
+        verdict = "passed" if cost.status == 0 else "FAILED"
+        print(f"check {case.name:<12} {cost.seconds:6.1f} s {cost.megabytes:6.0f} MB  {verdict}", flush=True)
+        return cost.status == 0
+
+    def text(self, scalar: str, shape: tuple[int, ...], suffix: str) -> None:
+        binary, text = self.folder / "items.npy", self.folder / f"items{suffix}"
+        self.maker.submit(_save_noise, binary, scalar, shape).result()
+        kind = f"{scalar} [{' '.join(map(str, shape))}]"
+        run = [*self._compile(f"%x = input {kind}\noutput %x\n"), "--device=interp"]
+        writing = _best(*run, f"--bind=x={binary}", f"--output=x={text}")
+        reading = _best(*run, f"--bind=x={text}", "--output=x=" + str(self.folder / "items.bin"))
+        size = text.stat().st_size / 1e6
+        rates = f"printed at {size / writing.seconds:4.0f} MB/s, read at {size / reading.seconds:4.0f} MB/s"
+        print(f"text {kind:<16} {suffix} {size:4.0f} MB: {rates}", flush=True)
+
+    def bind(self) -> None:
+        """The sum makes the device read every item."""
+        path = self.folder / "large.npy"
+        self.maker.submit(_save_noise, path, "f32", (_LARGE_ITEMS,)).result()
+        run = self._compile(f"%x = input f32 [{_LARGE_ITEMS}]\n%sum = reduce add %x\noutput %sum\n")
+        plain, bound = _best("cat", path), _best(*run, f"--bind=x={path}")
+        spent = f"{bound.seconds:.2f} s and {bound.megabytes:.0f} MB"
+        print(f"bind and sum {path.stat().st_size / 1e6:.0f} MB: {spent}; cat takes {plain.seconds:.2f} s")
+
+
+def main() -> None:
+    parts = ["check", "text", "bind"]
+    parser = argparse.ArgumentParser(prog="python3 -m benchmarks.waits", description=__doc__)
+    parser.add_argument("--parts", type=some_of(parts), default=parts, help=", ".join(parts))
+    parser.add_argument("--only", type=some_of(suite.NAMES), default=suite.NAMES, help="check these programs")
+    parser.add_argument("--order", default="any", help="check under this order")
+    parser.add_argument("--tools", type=Path, default=Path("build/bin"), help="where xirc and xirrun are")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
+        bench = Bench(options.tools, Path(folder), maker)
+        cases = suite.select(["cpu"], options.only) if "check" in options.parts else []
+        verdicts = [bench.check(case, options.order) for case in cases]
+        if "text" in options.parts:
+            for scalar in ("f32", "f64", "i64"):
+                bench.text(scalar, (_TEXT_ITEMS,), ".txt")
+                for suffix in (".txt", ".csv"):
+                    bench.text(scalar, (_TEXT_ITEMS // 64, 64), suffix)
+        if "bind" in options.parts:
+            bench.bind()
+    raise SystemExit(0 if all(verdicts) else 1)
+
+
+if __name__ == "__main__":
+    main()
