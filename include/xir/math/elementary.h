@@ -224,8 +224,8 @@ class Elementary : Arithmetic {
       rest = {next.high, fma(rest.low, twoTo(kHalf), next.low)};
     }
     const Real r = fma(rest.high, K::kHalfPi[0], fma(rest.high, K::kHalfPi[1], rest.low * K::kHalfPi[0]));
-    // x - x is a NaN for an infinite x.
-    return sineInQuadrant(fma(r, twoTo(2 - 2 * kWidth), x - x), (high >> (kWidth - 2)) + quarters);
+    // x * 0 is a NaN for an infinite x.
+    return sineInQuadrant(fma(r, twoTo(2 - 2 * kWidth), x * 0), (high >> (kWidth - 2)) + quarters);
   }
 
   /// 2^e / 2π mod 1 to three words, where 2^e is the worth of the last place of x.
