@@ -128,8 +128,10 @@ xirrt_status xirrt_add_device(const xirrt_plugin* plugin) {
 }
 
 xirrt_status xirrt_load_file(const char* path, xirrt_program** program) {
-  return create(XIRRT_BAD_PROGRAM, program, "program",
-                [&] { return load(mapFile(given(path, "path")).view(), path); });
+  return create(XIRRT_BAD_PROGRAM, program, "program", [&] {
+    const std::string name = given(path, "path");
+    return load(mapFile(name).view(), name);
+  });
 }
 
 xirrt_status xirrt_load_memory(const void* bytes, size_t size, xirrt_program** program) {
@@ -192,7 +194,8 @@ xirrt_status xirrt_lend(xirrt_session* session, size_t input, xirrt_scalar scala
 xirrt_status xirrt_bind_file(xirrt_session* session, size_t input, const char* path) {
   return with(session, [&](Session& open) {
     const Port& port = portAt(open.manifest().inputs, narrow(input), "input");
-    open.bind(narrow(input), decodeArray(mapFile(given(path, "path")), path, port.type, port.name));
+    const std::string name = given(path, "path");
+    open.bind(narrow(input), decodeArray(mapFile(name), name, port.type, port.name));
   });
 }
 

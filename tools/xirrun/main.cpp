@@ -64,9 +64,10 @@ void writeOutput(const std::string& path, const Array& output) {
 void deliver(std::span<const Array> outputs, const Destinations& destinations, const Flags& flags) {
   for (size_t i = 0; i < outputs.size(); ++i)
     for (const std::string& path : destinations[i]) writeOutput(path, outputs[i]);
-  const auto format = ::isatty(STDOUT_FILENO) != 0 ? formatAbridged : formatArray;
+  const bool terminal = ::isatty(STDOUT_FILENO) != 0;
   for (size_t i = 0; i < outputs.size(); ++i)
-    if (destinations[i].empty() && !flags.bench) print(format(outputs[i]));
+    if (destinations[i].empty() && !flags.bench)
+      terminal ? print(formatAbridged(outputs[i])) : writeArray("-", outputs[i]);
 }
 
 /// Where one repeat's copy of an `--output` file goes: `out/w.npy` gives `FOLDER/w-0007.npy`.
@@ -89,13 +90,13 @@ void makeRepeatsFolder(const std::string& folder, const Destinations& destinatio
 
 void saveRepeat(Session& session, const Destinations& destinations, const std::string& folder,
                 int64_t repeat) {
-  std::string printed;
-  for (int i = 0; i < std::ssize(destinations); ++i) {
-    const Array output = session.output(i);
-    if (destinations[i].empty()) printed += formatArray(output);
-    for (const std::string& path : destinations[i]) writeOutput(numbered(folder, path, repeat), output);
-  }
-  writeFile(numbered(folder, kBatchFile, repeat), printed);
+  streamFile(numbered(folder, kBatchFile, repeat), [&](const Sink& sink) {
+    for (int i = 0; i < std::ssize(destinations); ++i) {
+      const Array output = session.output(i);
+      if (destinations[i].empty()) printArray(output, sink);
+      for (const std::string& path : destinations[i]) writeOutput(numbered(folder, path, repeat), output);
+    }
+  });
 }
 
 std::shared_ptr<const Bundle> loadBundle(const std::string& path) {

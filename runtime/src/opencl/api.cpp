@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include "xirrt/device.h"
 
@@ -34,7 +35,10 @@ std::string_view likelyCause(cl_int code) {
   }
 }
 
+bool forked = false;
+
 bool findFunctions() {
+  ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
   // A program's own loader comes first, as does a simulator that was preloaded. Neither is ever closed.
   void* library = RTLD_DEFAULT;
   if (!::dlsym(library, "clGetPlatformIDs") && !(library = ::dlopen("libOpenCL.so.1", RTLD_NOW)))
@@ -54,6 +58,11 @@ bool findFunctions() {
 bool openLoader() {
   static const bool found = findFunctions();
   return found;
+}
+
+void refuseForkedChild() {
+  if (forked)
+    throw DeviceError("OpenCL does not survive a fork; start the process afresh, as Python's `spawn` does");
 }
 
 void fail(cl_int code, std::string_view call, std::string_view kernel) {

@@ -34,6 +34,9 @@ XIRRT_DECLARE(clCreateProgramWithIL)  // Stays null with a loader older than Ope
 /// Whether the machine has an OpenCL loader. Nothing else here may be called until this has said so.
 bool openLoader();
 
+/// Throws a DeviceError in a child that was forked after that. It lacks the drivers' threads, and would hang.
+void refuseForkedChild();
+
 template <class Raw, auto& Release>
 struct Releaser {
   void operator()(Raw handle) const { Release(handle); }

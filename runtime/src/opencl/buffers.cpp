@@ -29,7 +29,7 @@ Buffers::Buffers(cl_context context, cl_command_queue queue, const Hardware& har
       queue_(queue),
       hardware_(hardware),
       target_(target),
-      transfers_(context_, queue_, hardware),
+      transfers_(context_, queue_, hardware.distant),
       held_(target.buffers.size()),
       named_(target.buffers.size()),
       pools_(target.buffers.size()) {
@@ -145,6 +145,7 @@ void Buffers::write(int buffer, std::span<const std::byte> bytes) {
 }
 
 void Buffers::read(int buffer, std::span<std::byte> bytes) {
+  refuseForkedChild();
   if (bytes.empty()) return;
   transfers_.read(named_[buffer]->memory.get(), bytes);
   dropFinished();

@@ -75,6 +75,7 @@ class OpenClExecutor final : public Executor {
   }
 
   void upload(int input, const Array& array, Binding binding) override {
+    refuseForkedChild();
     const Port& port = manifest_.inputs[input];
     if (port.deviceScalar == port.type.scalar)
       return buffers_.fillInput(inputBuffers_[input], array, binding);
@@ -107,6 +108,7 @@ class OpenClExecutor final : public Executor {
   }
 
   void start() override {
+    refuseForkedChild();
     if (!statusClear_) {
       status_.reset();
       writeStatus();

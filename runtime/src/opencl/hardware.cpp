@@ -53,6 +53,7 @@ Hardware describeHardware(cl_device_id device) {
           queryText(clGetPlatformInfo, platform, CL_PLATFORM_VERSION) + '\n' + text(CL_DEVICE_VERSION),
       .gpu = has(CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU),
       .cpu = has(CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU),
+      .distant = !ask<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY),
       .fp64 = extensions.find("cl_khr_fp64") != std::string::npos,
       .spirv = clCreateProgramWithIL && text(CL_DEVICE_IL_VERSION).find("SPIR-V") != std::string::npos,
       .roundsDivideAndSqrt = has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
@@ -75,6 +76,7 @@ Hardware describeHardware(cl_device_id device) {
 }
 
 std::vector<Hardware> findHardware() {
+  refuseForkedChild();
   // Drivers start up within these calls, and not all of them do so safely on two threads.
   static std::mutex startingUp;
   const std::scoped_lock lock(startingUp);

@@ -14,6 +14,7 @@ struct Hardware {
   std::string name, platform, driver;
   std::string versions;  ///< Of the platform and the device.
   bool gpu = false, cpu = false;
+  bool distant = false;  ///< Its memory is not the host's.
   bool fp64 = false, spirv = false, roundsDivideAndSqrt = false;
   /// Of f32. OpenCL demands all three of f64.
   bool keepsSubnormals = false, fusesMultiplyAdd = false, roundsToNearest = false;

@@ -3,86 +3,155 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <future>
+#include <functional>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace xirrt::opencl {
 namespace {
 
+/// The bus moves a piece at a time, and a thread a grain of one.
 constexpr size_t kPieceBytes = 4 << 20;
-constexpr size_t kLeastStagedBytes = 4 * kPieceBytes;
-constexpr size_t kMostLanes = 8;
+constexpr size_t kGrainBytes = 256 << 10;
+constexpr size_t kSlots = 4;
+constexpr size_t kMostThreads = 14;
 
-void writeNow(cl_command_queue queue, cl_mem to, size_t offset, size_t size, const std::byte* items) {
-  check(clEnqueueWriteBuffer(queue, to, CL_TRUE, offset, size, items, 0, nullptr, nullptr),
-        "clEnqueueWriteBuffer");
+constexpr size_t kLeastRingBytes = 8 << 20;
+/// Pinning the ring takes as long as moving this much without it.
+constexpr size_t kRingPaysFromBytes = 64 << 20;
+constexpr size_t kHugePageBytes = 2 << 20;
+
+size_t countIn(size_t bytes, size_t each) { return (bytes + each - 1) / each; }
+
+/// Threads that copy the grains of each piece once it is opened to them. Waits last microseconds, which is
+/// less than a sleeping thread takes to wake, so they spin.
+class Copiers {
+ public:
+  using Copy = std::function<void(size_t offset, size_t size)>;
+
+  Copiers(size_t bytes, Copy copy)
+      : bytes_(bytes), copy_(std::move(copy)), copied_(countIn(bytes, kPieceBytes)) {
+    const size_t cores = std::max(std::thread::hardware_concurrency(), 2U);
+    for (size_t i = 0; i < std::min(cores - 1, kMostThreads); ++i)
+      threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  }
+
+  size_t pieces() const { return copied_.size(); }
+  size_t sizeOf(size_t piece) const { return std::min(kPieceBytes, bytes_ - piece * kPieceBytes); }
+  void openBefore(size_t piece) { open_ = piece; }
+  void await(size_t piece) const {
+    while (copied_[piece] < sizeOf(piece)) std::this_thread::yield();
+  }
+
+ private:
+  void work(const std::stop_token& stop) {
+    for (size_t offset; (offset = next_.fetch_add(kGrainBytes)) < bytes_;) {
+      for (; offset / kPieceBytes >= open_; std::this_thread::yield())
+        if (stop.stop_requested()) return;
+      const size_t size = std::min(kGrainBytes, bytes_ - offset);
+      copy_(offset, size);
+      copied_[offset / kPieceBytes] += size;
+    }
+  }
+
+  size_t bytes_;
+  Copy copy_;
+  std::vector<std::atomic<size_t>> copied_;
+  std::atomic<size_t> next_ = 0, open_ = 0;
+  std::vector<std::jthread> threads_;
+};
+
+void await(const Event& event) {
+  if (cl_event raw = event.get()) check(clWaitForEvents(1, &raw), "clWaitForEvents");
 }
 
-void readNow(cl_command_queue queue, cl_mem from, size_t offset, size_t size, std::byte* items) {
-  check(clEnqueueReadBuffer(queue, from, CL_TRUE, offset, size, items, 0, nullptr, nullptr),
-        "clEnqueueReadBuffer");
+size_t inRing(size_t offset) { return offset % (kSlots * kPieceBytes); }
+
+/// Starts one of the two transfer functions on a piece.
+Event startPiece(auto transfer, cl_command_queue queue, cl_mem buffer, std::byte* ring, size_t piece,
+                 size_t size) {
+  const size_t offset = piece * kPieceBytes;
+  cl_event raw = nullptr;
+  check(transfer(queue, buffer, CL_FALSE, offset, size, ring + inRing(offset), 0, nullptr, &raw),
+        "a transfer");
+  Event event(raw);
+  check(clFlush(queue), "clFlush");
+  return event;
 }
 
 }  // namespace
 
-Transfers::Transfers(cl_context context, cl_command_queue queue, const Hardware& hardware)
-    : context_(context), queue_(queue), hardware_(hardware) {}
+Transfers::Transfers(cl_context context, cl_command_queue queue, bool distant)
+    : context_(context), queue_(queue), distant_(distant) {}
 
 Transfers::~Transfers() {
-  for (const Lane& lane : lanes_) {
-    clEnqueueUnmapMemObject(lane.queue.get(), lane.pinned.get(), lane.items, 0, nullptr, nullptr);
-    clFinish(lane.queue.get());
-  }
+  if (!ring_) return;
+  clEnqueueUnmapMemObject(queue_, pinned_.get(), ring_, 0, nullptr, nullptr);
+  clFinish(queue_);
 }
 
-// OpenCL 1.2 leaves undefined what several queues do to one buffer at once. NVIDIA's driver keeps one copy of
-// it, so that pieces which do not overlap cannot disturb each other.
-bool Transfers::staged(size_t bytes) const {
-  return hardware_.computeCapability != 0 && bytes >= kLeastStagedBytes;
+bool Transfers::useRing(size_t bytes) {
+  if (!distant_ || bytes < kLeastRingBytes || (largeBytes_ += bytes) < kRingPaysFromBytes) return false;
+  check(clFinish(queue_), "clFinish");  // So that no thread spins through earlier work.
+  if (ring_) return true;
+  const size_t size = kSlots * kPieceBytes;
+  pinned_ = create<Memory>("clCreateBuffer", clCreateBuffer, context_, CL_MEM_ALLOC_HOST_PTR, size, nullptr);
+  cl_int code = CL_SUCCESS;
+  ring_ = static_cast<std::byte*>(clEnqueueMapBuffer(
+      queue_, pinned_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, &code));
+  check(code, "clEnqueueMapBuffer");
+  return true;
 }
+
+// Each loop queues a piece before it waits for the one before, so that the bus is never idle.
 
 void Transfers::write(cl_mem to, std::span<const std::byte> bytes) {
   if (bytes.empty()) return;
-  if (!staged(bytes.size())) return writeNow(queue_, to, 0, bytes.size(), bytes.data());
-  inPieces(bytes.size(), [&](cl_command_queue queue, std::byte* pinned, size_t offset, size_t size) {
-    std::memcpy(pinned, bytes.data() + offset, size);
-    writeNow(queue, to, offset, size, pinned);
+  if (!useRing(bytes.size())) {
+    return check(
+        clEnqueueWriteBuffer(queue_, to, CL_TRUE, 0, bytes.size(), bytes.data(), 0, nullptr, nullptr),
+        "clEnqueueWriteBuffer");
+  }
+  Copiers copiers(bytes.size(), [&](size_t offset, size_t size) {
+    std::memcpy(ring_ + inRing(offset), &bytes[offset], size);
   });
+  copiers.openBefore(kSlots);
+  Event last;
+  for (size_t piece = 0; piece < copiers.pieces(); ++piece) {
+    copiers.await(piece);
+    await(std::exchange(last,
+                        startPiece(clEnqueueWriteBuffer, queue_, to, ring_, piece, copiers.sizeOf(piece))));
+    copiers.openBefore(piece + kSlots);
+  }
+  await(last);
 }
 
 void Transfers::read(cl_mem from, std::span<std::byte> bytes) {
   if (bytes.empty()) return;
-  if (!staged(bytes.size())) return readNow(queue_, from, 0, bytes.size(), bytes.data());
-  inPieces(bytes.size(), [&](cl_command_queue queue, std::byte* pinned, size_t offset, size_t size) {
-    readNow(queue, from, offset, size, pinned);
-    std::memcpy(bytes.data() + offset, pinned, size);
-  });
-}
-
-void Transfers::inPieces(size_t bytes, const Move& move) {
-  check(clFinish(queue_), "clFinish");
-  const size_t threads =
-      std::clamp<size_t>(std::thread::hardware_concurrency(), 1, std::min(kMostLanes, bytes / kPieceBytes));
-  while (lanes_.size() < threads) {
-    Lane lane{create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_, hardware_.id, 0),
-              create<Memory>("clCreateBuffer", clCreateBuffer, context_, CL_MEM_ALLOC_HOST_PTR, kPieceBytes,
-                             nullptr)};
-    cl_int code = CL_SUCCESS;
-    lane.items = static_cast<std::byte*>(clEnqueueMapBuffer(lane.queue.get(), lane.pinned.get(), CL_TRUE,
-                                                            CL_MAP_READ | CL_MAP_WRITE, 0, kPieceBytes, 0,
-                                                            nullptr, nullptr, &code));
-    check(code, "clEnqueueMapBuffer");
-    lanes_.push_back(std::move(lane));
+  if (!useRing(bytes.size())) {
+    return check(
+        clEnqueueReadBuffer(queue_, from, CL_TRUE, 0, bytes.size(), bytes.data(), 0, nullptr, nullptr),
+        "clEnqueueReadBuffer");
   }
-  std::atomic<size_t> next = 0;
-  const auto work = [&](size_t lane) {
-    for (size_t offset; (offset = next.fetch_add(kPieceBytes)) < bytes;)
-      move(lanes_[lane].queue.get(), lanes_[lane].items, offset, std::min(kPieceBytes, bytes - offset));
-  };
-  std::vector<std::future<void>> others;
-  for (size_t lane = 1; lane < threads; ++lane) others.push_back(std::async(std::launch::async, work, lane));
-  work(0);
-  for (std::future<void>& other : others) other.get();
+  Copiers copiers(bytes.size(), [&](size_t offset, size_t size) {
+    // Threads that meet in a new huge page would each clear one. So one thread touches it beforehand, in a
+    // grain that cannot be opened until this one is done.
+    if (const size_t ahead = offset + (kSlots + 1) * kPieceBytes;
+        offset % kHugePageBytes == 0 && ahead < bytes.size())
+      bytes[ahead] = {};
+    std::memcpy(&bytes[offset], ring_ + inRing(offset), size);
+  });
+  Event last;
+  for (size_t piece = 0; piece < copiers.pieces(); ++piece) {
+    if (piece >= kSlots) copiers.await(piece - kSlots);
+    await(std::exchange(last,
+                        startPiece(clEnqueueReadBuffer, queue_, from, ring_, piece, copiers.sizeOf(piece))));
+    copiers.openBefore(piece);
+  }
+  await(last);
+  copiers.openBefore(copiers.pieces());
+  for (size_t piece = 0; piece < copiers.pieces(); ++piece) copiers.await(piece);
 }
 
 }  // namespace xirrt::opencl

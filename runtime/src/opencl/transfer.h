@@ -1,21 +1,22 @@
 // Copies between the host's ordinary memory and a device's buffers. Each returns when it, and so all earlier
 // work on the queue, is done, unless it has no bytes.
 //
-// A GPU's own memory is reached at full speed only from pinned memory, and one core cannot fill that as fast
-// as the bus empties it. So several threads pass a large array through small pinned buffers.
+// A GPU's own memory is reached at full speed only from pinned memory, and one core fills that at a tenth of
+// the speed of the bus. So a large array passes through a small pinned ring, which many threads fill or
+// drain. Only the caller's thread speaks to the driver, since threads that take turns in it lose more than
+// they gain.
 #pragma once
 
-#include <functional>
 #include <span>
-#include <vector>
 
-#include "hardware.h"
+#include "api.h"
 
 namespace xirrt::opencl {
 
 class Transfers {
  public:
-  Transfers(cl_context context, cl_command_queue queue, const Hardware& hardware);
+  /// `distant` says that the device has memory of its own.
+  Transfers(cl_context context, cl_command_queue queue, bool distant);
   Transfers(const Transfers&) = delete;
   Transfers& operator=(const Transfers&) = delete;
   ~Transfers();
@@ -24,21 +25,15 @@ class Transfers {
   void read(cl_mem from, std::span<std::byte> bytes);
 
  private:
-  /// What one thread uses.
-  struct Lane {
-    Queue queue;
-    Memory pinned;
-    std::byte* items = nullptr;
-  };
-  using Move = std::function<void(cl_command_queue queue, std::byte* pinned, size_t offset, size_t size)>;
-
-  bool staged(size_t bytes) const;
-  void inPieces(size_t bytes, const Move& move);
+  /// Whether to use the ring, which this makes when that first pays.
+  bool useRing(size_t bytes);
 
   cl_context context_;
   cl_command_queue queue_;
-  const Hardware& hardware_;
-  std::vector<Lane> lanes_;
+  bool distant_;
+  size_t largeBytes_ = 0;  ///< Moved so far, in transfers large enough for the ring.
+  Memory pinned_;
+  std::byte* ring_ = nullptr;
 };
 
 }  // namespace xirrt::opencl

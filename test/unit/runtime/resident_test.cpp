@@ -1,3 +1,6 @@
+#include <numeric>
+
+#include "opencl/executor.h"
 #include "support.h"
 
 namespace xirrt::test {
@@ -95,6 +98,27 @@ TEST_CASE("an input that was carried from a shared array outlives that array's b
   session.run();
   const Array old = session.output(1);
   CHECK(std::ranges::count(old.items<int64_t>(), 7) == kLarge);
+}
+
+TEST_CASE("large arrays reach a distant device, and come back, through the pinned ring") {
+  constexpr int64_t kItems = (9 << 20) + 12'345;
+  opencl::Hardware hardware = opencl::findHardware().at(0);
+  hardware.cpu = false;
+  hardware.distant = true;
+  const Device device{.load = [&](const Bundle& bundle, const LoadOptions& options) {
+    return opencl::makeExecutor(hardware, bundle, options);
+  }};
+  Maker maker("");
+  maker.target().modules.clear();
+  maker.output(maker.input("x", kItems), kItems);
+  Session session(maker.finish(), device);
+  const Array input(Type{Scalar::I64, {kItems}});
+  std::iota(input.items<int64_t>().begin(), input.items<int64_t>().end(), INT64_MIN + 1);
+  session.bind(0, input);
+  session.run();
+  const Array output = session.output(0);
+  const bool same = asChars(output.bytes()) == asChars(input.bytes());
+  CHECK(same);
 }
 
 }  // namespace xirrt::test
