@@ -1,0 +1,7 @@
+find_package(OpenCL REQUIRED)
+
+add_executable(xir-calls EXCLUDE_FROM_ALL calls.c)
+target_include_directories(xir-calls PRIVATE ${PROJECT_SOURCE_DIR}/test/embed)
+target_link_libraries(xir-calls PRIVATE xir::interpreter_static OpenCL::OpenCL)
+xir_add_bundle(xir-calls small.xir)
+xir_add_bundle(xir-calls large.xir)

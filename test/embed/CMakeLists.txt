@@ -1,0 +1,43 @@
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+
+# The shared runtime comes first, so the static one that xir_add_bundle adds goes unused.
+add_executable(c_api_test api_test.c)
+target_link_libraries(c_api_test PRIVATE xir::runtime xir::interpreter xir::compiler OpenCL::OpenCL)
+xir_add_bundle(c_api_test tally.xir)
+add_test(NAME c_api COMMAND c_api_test)
+
+add_executable(xetal_extension_test xetal_test.c)
+target_link_libraries(xetal_extension_test PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_test(NAME xetal_extension COMMAND xetal_extension_test $<TARGET_FILE:xetal_ext_gpu>)
+
+# Everything beneath the runtime's and the interpreter's C functions is compiled again, for ThreadSanitizer.
+add_executable(threads_test threads_test.c)
+foreach(part xir_runtime_objects xirrt xirrt_core xir_interpreter_objects xir_interp_device xir_interp xir_ir)
+  get_target_property(folder ${part} SOURCE_DIR)
+  get_target_property(sources ${part} SOURCES)
+  list(TRANSFORM sources PREPEND ${folder}/)
+  target_sources(threads_test PRIVATE ${sources})
+  target_include_directories(threads_test PRIVATE $<TARGET_PROPERTY:${part},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(threads_test PRIVATE $<TARGET_PROPERTY:${part},COMPILE_DEFINITIONS>)
+endforeach()
+# That has no state, and picks its code by the processor before the sanitizer has started.
+target_link_libraries(threads_test PRIVATE xir_math)
+target_compile_options(threads_test PRIVATE -O0 -fsanitize=thread)
+target_link_options(threads_test PRIVATE -fsanitize=thread)
+target_precompile_headers(threads_test PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:<fmt/format.h$<ANGLE-R>;<algorithm$<ANGLE-R>;${PROJECT_SOURCE_DIR}/runtime/include/xirrt/session.h>")
+set_target_properties(threads_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+xir_add_bundle(threads_test tally.xir)
+# GCC 12's sanitizer cannot cope with the address randomisation of newer kernels.
+add_test(NAME threads COMMAND setarch --addr-no-randomize $<TARGET_FILE:threads_test>)
+# Without TZ, libzip's dates make glibc reload the zone, under a lock that the sanitizer cannot see.
+set_tests_properties(threads PROPERTIES ENVIRONMENT TZ=UTC0)
+
+add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+if(XIR_WITH_PYTHON)
+  add_test(NAME wheel COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/wheel.sh ${PROJECT_SOURCE_DIR} ${Python_EXECUTABLE})
+  # ccache tells compilers apart by name, and Python would choose its own.
+  set_tests_properties(wheel PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+endif()
