@@ -22,6 +22,7 @@ _MOST_PROCESSES = 8  # A driver starts them one after another.
 _RUNNER = "xir-batch"
 _ON_THE_UNIT = "Products run on the matrix unit."
 _PACKED = "it lays out a factor once"
+_HALVED = "in f16 pieces"
 
 
 def _fault_in(plan: str, form: Form, target: str) -> str:
@@ -29,8 +30,11 @@ def _fault_in(plan: str, form: Form, target: str) -> str:
     main = [kernel for kernel in plan.split(" computes ")[1:] if _PACKED not in kernel]
     if len(main) != (2 if form.split > 1 else 1) or _ON_THE_UNIT not in main[0]:
         return "is not one kernel on the matrix unit"
-    packs = 0 if target == "nvidia-sm80" else form.packs  # Packed tiles are fetched by bulk copies.
-    return "" if plan.count(_PACKED) == packs else f"should have {packs} of its factors packed"
+    fetches = target != "nvidia-sm80"  # Packed tiles are fetched by bulk copies.
+    for words, wanted in (_PACKED, form.packs and fetches), (_HALVED, form.halves and fetches):
+        if (words in plan) != wanted:
+            return f"should {'' if wanted else 'not '}say '{words}'"
+    return ""
 
 
 def _compile_one(form: Form, target: str, options: argparse.Namespace) -> bool:

@@ -29,8 +29,10 @@ class Form:
     """The parts into which the product's terms are cut."""
     turned: tuple[int, ...] = ()
     """The positions of the inputs that are stored transposed."""
-    packs: int = 0
-    """The right factors that are laid out beforehand."""
+    packs: bool = False
+    """Whether factors are laid out beforehand."""
+    halves: bool = False
+    """Whether a product tries f16 pieces first."""
 
     def text(self) -> str:
         program, inputs = Program(), []
@@ -82,8 +84,21 @@ def _products(scalar: str) -> list[Form]:
         replace(form("turned_left", 256, 192, 64), turned=(0,)),
         form("ragged", 131, 77, 45),
         replace(form("split", 128, 2039, 48), split=8),
-        replace(form("packed", 1031, 109, 45 if scalar == "f32" else 13), packs=1),
+        replace(form("packed", 1031, 93, 29 if scalar == "f32" else 13), packs=True),
         Form(f"batched_{scalar}", scalar, batches, _batched, _expect_product, data.PRODUCT),
+    ]
+
+
+def _halved_products() -> list[Form]:
+    def form(name: str, *shapes: Shape) -> Form:
+        build = Value.__matmul__ if len(shapes[0]) == 2 else _batched
+        return Form(name, "f32", shapes, build, _expect_product, data.PRODUCT, packs=True, halves=True)
+
+    return [
+        form("halves", (1031, 77), (77, 150)),
+        form("long_halves", (1024, 1500), (1500, 300)),
+        replace(form("turned_halves", (1100, 130), (130, 140)), turned=(0, 1)),
+        form("batched_halves", (2, 1024, 96), (2, 96, 64)),
     ]
 
 
@@ -135,13 +150,16 @@ def _expect_attention(q: Array, k: Array, v: Array, mask: Array | float = 0) -> 
 def _chains() -> list[Form]:
     even, ragged = ((128, 64), (512, 64), (512, 64)), ((67, 24), (229, 24), (229, 40))
     tall = (1031, 32), (229, 32), (229, 40)
+    argmax = Form("argmax", "f32", ((200, 32), (301, 32)), _argmax, _expect_argmax, data.ARGMAX)
+    attention = Form("attention", "f32", even, _attention, _expect_attention, data.ATTENTION)
     return [
         Form("mlp", "f32", ((200, 96), (96, 128), (128, 32)), _mlp, _expect_mlp, data.MLP),
-        Form("argmax", "f32", ((200, 32), (301, 32)), _argmax, _expect_argmax, data.ARGMAX),
-        Form("attention", "f32", even, _attention, _expect_attention, data.ATTENTION),
-        Form("packed_attention", "f32", tall, _attention, _expect_attention, data.ATTENTION, packs=2),
+        argmax,
+        attention,
+        replace(argmax, name="halved_argmax", shapes=((1031, 30), (301, 30)), packs=True, halves=True),
+        replace(attention, name="packed_attention", shapes=tall, packs=True, halves=True),
         Form("masked", "f32", (*ragged, (67, 229)), _attention, _expect_attention, data.MASKED_ATTENTION),
     ]
 
 
-FORMS = {form.name: form for form in (*_products("f32"), *_products("f64"), *_chains())}
+FORMS = {form.name: form for form in (*_products("f32"), *_products("f64"), *_halved_products(), *_chains())}

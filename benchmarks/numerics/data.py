@@ -80,6 +80,17 @@ def _dominant(s: Source, a: Shape, b: Shape) -> Arrays:
     return left, s.normal(b)
 
 
+def _late(back: int) -> Draw:
+    """A large term comes so late that the loop rounds it few times, among others that all round one way."""
+
+    def draw(s: Source, a: Shape, b: Shape) -> Arrays:
+        left = s.positive(a)
+        left[..., -back] *= 1024 * a[-1]
+        return left, s.positive(b)
+
+    return draw
+
+
 def _repeated(s: Source, a: Shape, b: Shape) -> Arrays:
     """An item's terms are equal, so their errors do not average out."""
     return s.normal((*a[:-1], 1)) * np.ones(a), s.normal((*b[:-2], 1, b[-1])) * np.ones(b)
@@ -90,6 +101,31 @@ def _cancelling(s: Source, a: Shape, b: Shape) -> Arrays:
     left, right, pairs = s.normal(a), s.normal(b), a[-1] // 2 * 2
     left[..., 1:pairs:2] = -left[..., 0:pairs:2] * (1 + 8 * s.limits.eps * left[..., 1:pairs:2])
     right[..., 1:pairs:2, :] = right[..., 0:pairs:2, :]
+    return left, right
+
+
+def _scaled_lines(s: Source, a: Shape, b: Shape) -> Arrays:
+    """Each row and column has a size of its own, and some hold only zeros."""
+    rows, columns = (*a[:-1], 1), (*b[:-2], 1, b[-1])
+    left = np.fmax(s.normal(a), 0) * s.powers(rows, 30) * (s.whole(rows, 4) != 0)
+    return left, s.normal(b) * s.powers(columns, 30) * (s.whole(columns, 4) != 0)
+
+
+def _idle_peaks(below: int) -> Draw:
+    """Each line's greatest item meets a zero, so the sum is of items that a scale for the peak leaves small."""
+
+    def draw(s: Source, a: Shape, b: Shape) -> Arrays:
+        left, right = np.ldexp(s.positive(a), -below), np.ldexp(s.positive(b), -below)
+        left[..., :2], right[..., 0, :], right[..., 1, :] = (1, 0), 0, 1
+        return left, right
+
+    return draw
+
+
+def _lossy(s: Source, a: Shape, b: Shape) -> Arrays:
+    """A few items of each line are tiny, and meet the peaks of the other; the rest are just large enough."""
+    left, right = _idle_peaks(6)(s, a, b)
+    left[..., 1], right[..., 0, :] = np.ldexp(left[..., 2], -20), np.ldexp(right[..., 2, :], -20)
     return left, right
 
 
@@ -157,6 +193,12 @@ PRODUCT: dict[str, Draw] = {
     "dominant": _dominant,
     "repeated": _repeated,
     "cancelling": _cancelling,
+    "scaled_lines": _scaled_lines,
+    "idle_peaks": _idle_peaks(22),
+    "lossy": _lossy,
+    "late1": _late(1),
+    "late16": _late(16),
+    "late28": _late(28),
     "subnormal_left": _subnormal_left,
     "subnormal_right": _subnormal_right,
     "subnormal_terms": _tiny_terms(-8),

@@ -18,7 +18,8 @@ std::string_view infixOf(Operator op, bool masks) {
   switch (op) {
     case Add: return "+";
     case Sub: return "-";
-    case Mul: return "*";
+    case Mul:
+    case Scale: return "*";
     case Div:
     case LooseDiv:
     case Quotient: return "/";
@@ -46,6 +47,7 @@ std::string_view functionOf(Operator op, Scalar type) {
     case Abs: return "fabs";
     case LooseSqrt: return "sqrt";
     case NormalRsqrt: return "rsqrt";
+    case Weight: return "exp";
     default: return nameOf(op);
   }
 }
@@ -128,6 +130,8 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
       return fmt::format("{}({})", wholeSelect(), fmt::join(x, ", "));
     if (instr.op == RoughReciprocal)
       return fmt::format("{}({})", approximate("reciprocal", "rcp.approx.ftz", 1), x[0]);
+    if (instr.op == Weight)
+      return fmt::format("{}({} * M_LOG2E_F)", approximate("exp2", "ex2.approx.ftz", 1), x[0]);
     if (instr.op == NormalRsqrt)
       return fmt::format("{}({})", approximate("rsqrt", "rsqrt.approx.ftz", 1), x[0]);
   }
@@ -176,20 +180,25 @@ std::string Helpers::wholeSelect() {
 )");
 }
 
+// Only bytes may be read and written as another type.
 std::string Helpers::packHalves() {
-  return define(
-      "xir_pack_halves",
-      fmt::format("float xir_pack_halves(float low, float high) {{\n  uint word;\n  {}\n  return "
-                  "as_float(word);\n}}\n",
-                  device_.ptx
-                      ? R"(__asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));)"
-                      : "vstore_half2_rte((float2)(low, high), 0, (private half*)&word);"));
+  return define("xir_pack_halves", fmt::format(R"(float xir_pack_halves(float low, float high) {{
+  {}
+  return as_float(word);
+}}
+)",
+                                               device_.ptx ? R"(uint word;
+  __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));)"
+                                                           : R"(uchar4 word;
+  vstore_half2_rte((float2)(low, high), 0, (private half*)&word);)"));
 }
 
 std::string Helpers::halfOf() {
-  return define(
-      "xir_half",
-      "float xir_half(float word, int which) { return vload_half(which, (private const half*)&word); }\n");
+  return define("xir_half", R"(float xir_half(float word, int which) {
+  const uchar4 bytes = as_uchar4(word);
+  return vload_half(which, (private const half*)&bytes);
+}
+)");
 }
 
 // OpenCL's `fmin` and `fmax` may give either zero. PTX's put -0.0 below +0.0.

@@ -4,6 +4,7 @@
 #include "profile.h"
 #include "xir/fuse/cost.h"
 #include "xir/fuse/fuse.h"
+#include "xir/fuse/halves.h"
 
 namespace xir {
 namespace {
@@ -27,7 +28,8 @@ struct Footprint {
 };
 
 /// Of the products together. One that follows a streamed product shares its sweep; the others take turns.
-Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device& device) {
+Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device& device,
+                      bool halves = true) {
   Footprint total, streaming;
   for (const Member& member : anatomy.group().members) {
     const auto& product = anatomy.factsOf(member).product;
@@ -35,14 +37,23 @@ Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device
     const int64_t bytes = bytesOf(member.stage->type), lead = layout.staggered ? 2 : 1;
     const int64_t columns = columnsOf(anatomy, layout, member).tile();
     const int64_t terms = termsOf(anatomy, layout, member).tile();
-    const int64_t tile = 8 * terms * columns;
+    const bool halved = isWorthHalving(anatomy, member, device);
+    const int64_t pieceBytes = halves && halved ? 4 : 8;
+    const int64_t tile = pieceBytes * terms * columns;
+    const int64_t blocks =
+        product->streamed ? ceilDiv(product->width, columns) : ceilDiv(product->depth, terms);
     // Two pieces of each left item, and the sums.
     const bool storesRows = std::ranges::any_of(anatomy.group().members, [](const Member& other) {
       return other.stored && other.stage->isMap() && !other.isSmall();
     });
-    Footprint own{terms + (product->streamed ? columns * bytes * (storesRows ? 8 : 3) / 16 : columns),
-                  (lead + layout.depth) * tile};
-    if (!isWorthPacking(anatomy, member, device)) {
+    Footprint own{terms * pieceBytes / 8 + (product->streamed ? columns * bytes *
+                                                                    (storesRows        ? 8
+                                                                     : pieceBytes == 4 ? 4
+                                                                                       : 3) /
+                                                                    16
+                                                              : columns),
+                  std::min(blocks, lead + layout.depth) * tile};
+    if (!isWorthPacking(anatomy, member, device) || (halved && !halves)) {
       own.localBytes = (lead + 1) * tile +
                        layout.depth * roundUp(terms * columns, terms * columns > 2048 ? 4096 : 1024) * bytes;
       own.registers += terms * columns / 256;
@@ -61,12 +72,23 @@ Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device
   return total;
 }
 
+/// What each of `resident` work-groups has for its tiles. An emulated unit needs some for itself.
+int64_t localBytesOf(const Device& device, int64_t resident) {
+  return device.localBytes / resident - (device.ptx ? 1024 : 8192);
+}
+
 /// Shrinks the chunks until `resident` work-groups fit on a unit with copies at least `leastDepth` blocks
 /// ahead; false if they never do.
 bool fitChunks(Layout& layout, const Anatomy& anatomy, const Device& device, const KernelChoice& choice,
                int64_t resident, int64_t leastDepth) {
-  constexpr int64_t kDeepest = 4;
-  const int64_t registers = resident == 1 ? 2 * kSharedRegisters : kSharedRegisters;
+  const int64_t registers = 2 * kSharedRegisters / resident;
+  // Rings of fetched tiles are the cheapest to count round if their length is a power of two.
+  const bool fetches = std::ranges::all_of(anatomy.group().members, [&](const Member& member) {
+    return !anatomy.factsOf(member).product || isWorthPacking(anatomy, member, device);
+  });
+  const std::vector<int64_t> depths = !fetches           ? std::vector<int64_t>{4, 3, 2, 1, 0}
+                                      : layout.staggered ? std::vector<int64_t>{6, 4, 3, 2, 1, 0}
+                                                         : std::vector<int64_t>{3, 2, 1, 0};
   using Sizes = std::pair<int64_t, int64_t>;
   for (const auto& [chunk, columns] : {Sizes{kLongestChunk, 128},
                                        {kLongestChunk, 64},
@@ -78,11 +100,16 @@ bool fitChunks(Layout& layout, const Anatomy& anatomy, const Device& device, con
                                        {16, 16}}) {
     layout.chunk = choice.chunk ? std::clamp<int64_t>(choice.chunk, 16, chunk) : chunk;
     layout.columns = choice.columns ? std::clamp<int64_t>(choice.columns, 16, columns) : columns;
-    for (layout.depth = kDeepest; layout.depth >= leastDepth; --layout.depth) {
+    for (const int64_t depth : depths) {
+      if (depth < leastDepth) break;
+      layout.depth = depth;
       const Footprint footprint = footprintOf(anatomy, layout, device);
       const bool forced = choice.resident && (choice.chunk || choice.columns);
-      if ((forced || footprint.registers <= registers) &&
-          (footprint.localBytes + (device.ptx ? 1024 : 8192)) * resident <= device.localBytes)
+      Layout shallow = layout;
+      shallow.depth = std::min<int64_t>(layout.depth, 1);
+      const int64_t bytes =
+          std::max(footprint.localBytes, footprintOf(anatomy, shallow, device, false).localBytes);
+      if ((forced || footprint.registers <= registers) && bytes <= localBytesOf(device, resident))
         return true;
     }
   }
@@ -90,7 +117,41 @@ bool fitChunks(Layout& layout, const Anatomy& anatomy, const Device& device, con
   return false;
 }
 
+/// Halves take so little time on the unit that only a tile two panels wide keeps up with their loads.
+void layOutHalves(Layout& layout, const MatrixProduct& product, const Device& device,
+                  const KernelChoice& choice) {
+  const auto widen = [&](int64_t width) {
+    const int64_t step = width > kWidestProduct ? 32 : 16;
+    layout.fast = matrixSpread(product.width, width, layout.vector);
+    layout.fast.unroll = roundUp(layout.fast.tile(), step) / 16;
+    return ceilDiv(layout.tiles(), device.units) * (layout.fast.tile() + 48);
+  };
+  int64_t best =
+      choice.columns ? std::clamp<int64_t>(choice.columns, 16, 2 * kWidestProduct) : 2 * kWidestProduct;
+  for (int64_t width = best - 32; width >= 96 && !choice.columns; width -= 32)
+    best = widen(width) < widen(best) ? width : best;
+  widen(best);
+  layout.chooseBand(16);
+  layout.chunk = kLongestChunk;
+  layout.resident = 1;
+  const int64_t buffers = localBytesOf(device, 1) / (4 * layout.chunk * (kMatrixRows + layout.fast.tile()));
+  layout.staggered = buffers > 3;
+  layout.depth = std::clamp<int64_t>(buffers - (layout.staggered ? 2 : 1), 0, 4);
+}
+
 }  // namespace
+
+Layout withoutHalves(Layout layout, const Anatomy& anatomy, const Device& device) {
+  if (std::ranges::none_of(anatomy.group().members,
+                           [](const Member& member) { return member.halves != nullptr; }))
+    return layout;
+  // Pieces take twice the room, and are split in the kernel.
+  if (anatomy.soleContraction()) layout.chunk = 16;
+  while (layout.depth > 1 &&
+         footprintOf(anatomy, layout, device, false).localBytes > localBytesOf(device, layout.resident))
+    --layout.depth;
+  return layout;
+}
 
 void layOutStaged(Layout& layout, ExprPool& exprs, const Anatomy& anatomy, const Profile& profile,
                   const Device& device, int64_t lanes, const KernelChoice& choice) {
@@ -155,6 +216,8 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
            strideAlong(*first.stage, read->index, product.rows) == 1;
   };
   (std::ranges::any_of(first.stage->reads, alongRows) ? rows.vector : rows.unroll) = 2;
+  if (anatomy.soleContraction() && isWorthHalving(anatomy, first, device))
+    return layOutHalves(layout, product, device, choice);
   if (anatomy.soleContraction()) {
     // A narrower tile pays for its left factor more often, but may leave the last wave of tiles fuller.
     const int64_t widest = choice.columns ? std::max<int64_t>(16, choice.columns)

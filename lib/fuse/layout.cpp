@@ -159,7 +159,8 @@ class Chooser {
       team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
                                                   : std::min(profile_.naturalTeam, 2 * device_.lanes));
       // Only one lane adds up a row in a fixed order, so rows take no more than fill a cache line.
-      if (ordered() && profile_.oneAxis && profile_.sweeps == 1) team = std::min<int64_t>(team, 8);
+      if (ordered() && profile_.oneAxis && profile_.sweeps == 1)
+        team = std::min(team, 32 / vectorFor(profile_.widest, 4));
       if (sumsInOrderFromCache()) team = 1;
     }
     const int64_t fewestRows =

@@ -139,6 +139,7 @@ class Planner {
     removeUnused(kernel);
     widenAccesses(kernel, int(request_.device.accessBytes));
     if (request_.device.ptx) batchReciprocals(kernel);
+    shortenSearches(kernel);
     branchOnGuards(kernel);
     verify(kernel);
     const auto [known, fresh] = kernels_.try_emplace(fingerprint(kernel), int(target_.kernels.size()));

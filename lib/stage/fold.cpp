@@ -133,10 +133,23 @@ double lowerBound(Expr e, int depth = 0) {
   }
 }
 
+/// `sum` + `start` as a chain of multiply-adds that begins with `start`, if `sum` is one of squares; else
+/// null.
+Expr squaresFrom(ExprPool& pool, Expr sum, Expr start) {
+  if ((!sum->is(Product) && !sum->is(Fma)) || sum->operands[0] != sum->operands[1] || lowerBound(sum) < 0)
+    return nullptr;
+  Expr rest = sum->is(Fma) ? squaresFrom(pool, sum->operands[2], start) : start;
+  return rest ? pool.apply(Fma, sum->operands[0], sum->operands[1], rest) : nullptr;
+}
+
 /// Dividing by a root, or by a root's cube, multiplies by the reciprocal root. Each product lies between the
 /// dividend and the quotient, so none overflows unless the quotient does.
 Expr foldRoots(ExprPool& pool, Operator op, const Operands& x) {
-  if (op == Rsqrt && lowerBound(x[0]) >= 0x1p-126) return pool.apply(NormalRsqrt, x[0]);
+  if (op == Rsqrt && lowerBound(x[0]) >= 0x1p-126) {
+    // A softened length needs one step fewer if its constant comes first.
+    Expr regrouped = x[0]->is(Add) ? squaresFrom(pool, x[0]->operands[0], x[0]->operands[1]) : nullptr;
+    return pool.apply(NormalRsqrt, regrouped ? regrouped : x[0]);
+  }
   if (op != LooseDiv) return nullptr;
   const auto overRoot = [&](Expr dividend, Expr root) {
     return pool.apply(Mul, dividend, pool.apply(Rsqrt, root->operands[0]));
@@ -166,6 +179,18 @@ Expr foldBounds(ExprPool& pool, Operator op, const Operands& x) {
   Expr bound = x[0]->operands[1];
   if (!bound->isLiteral() || bound != x[1]->operands[1]) return nullptr;
   return pool.apply(op, pool.apply(op, x[0]->operands[0], x[1]->operands[0]), bound);
+}
+
+/// An exact product goes into the next operation for nothing.
+Expr foldScales(ExprPool& pool, Operator op, const Operands& x) {
+  if ((op != Add && op != Sub && op != Mul) || (!x[0]->is(Scale) && !x[1]->is(Scale))) return nullptr;
+  const auto loosened = [&](Expr e) {
+    return e->is(Scale) ? pool.apply(Product, e->operands[0], e->operands[1]) : e;
+  };
+  if (op != Mul) return pool.contract(op, loosened(x[0]), loosened(x[1]));
+  const auto [scaled, factor] = x[0]->is(Scale) ? std::pair(x[0], x[1]) : std::pair(x[1], x[0]);
+  if (!factor->isLiteral() || !(std::abs(std::log2(std::abs(factor->number.real))) < 32)) return nullptr;
+  return pool.apply(Mul, scaled->operands[0], pool.apply(Mul, scaled->operands[1], factor));
 }
 
 /// A square does not care for its root's sign, which lets `lowerBound` and the kernel skip the negation.
@@ -207,7 +232,7 @@ Expr ExprPool::apply(Operator op, Expr a, Expr b, Expr c) {
   if (op == And || op == Or || op == Not || op == Select) {
     if (Expr folded = foldLogic(*this, op, x)) return folded;
   } else {
-    for (const auto rule : {foldIndices, foldChoices, foldRoots, foldFiniteTest, foldBounds}) {
+    for (const auto rule : {foldIndices, foldChoices, foldRoots, foldFiniteTest, foldBounds, foldScales}) {
       if (Expr folded = rule(*this, op, x)) return folded;
     }
   }

@@ -1,6 +1,6 @@
-// An f32 is split into two tf32 pieces, and a product into three. That is as accurate as a plain loop only
-// for operands of moderate size, so each tile tests its operands or its totals, and on failure is done again
-// plainly.
+// An f32 is split into two pieces, and a product into three. That is as accurate as a plain loop only for
+// operands of moderate size, so each tile tests its operands or its totals, and on failure is done a safer
+// way.
 #pragma once
 
 #include "row_tile.h"
@@ -18,13 +18,18 @@ class FitnessTest {
   void noteTotal(Instr* total);
   /// Takes in the least `Operator::Fitness` of some right operands.
   void noteLeast(Instr* fitness);
+  /// Takes in the gaps of a line of halves, as a share of its terms.
+  void noteGaps(Side side, Instr* share);
   /// Whether any lane of the work-group met operands that the pieces cannot stand for.
   Instr* failed();
 
  private:
+  Instr* rangeFailed(Instr* left, Instr* right);
+
   Workshop& shop_;
   Memory* greatest_;
-  std::array<Memory*, 2> least_;
+  std::array<Memory*, 2> least_, gaps_;
+  bool testsRange_ = false, testsGaps_ = false;
 };
 
 }  // namespace xir

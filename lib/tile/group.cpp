@@ -148,22 +148,41 @@ class PhaseEmitter {
   MatrixUnitUse& unit_;
 };
 
+/// A tile with f32 products tries the fastest way first: halves, then pieces, then a plain loop.
 void emitTile(Workshop& shop, const Anatomy& anatomy, const Layout& layout, Index number) {
-  MatrixUnitUse unit(shop.builder);
-  const auto emit = [&] {
-    RowTile tile(shop, anatomy, layout, number);
+  KernelBuilder& b = shop.builder;
+  MatrixUnitUse unit(b);
+  const auto emit = [&](const Layout& its) {
+    RowTile tile(shop, anatomy, its, number);
     PhaseEmitter(tile, unit).emit(orderPhases(tile, !unit.plain));
+    shop.evaluate.forget();
   };
-  const bool splits = std::ranges::any_of(anatomy.group().members, [&](const Member& member) {
+  const std::vector<Member>& members = anatomy.group().members;
+  const bool splits = std::ranges::any_of(members, [&](const Member& member) {
     return anatomy.factsOf(member).product && member.stage->type == Scalar::F32;
   });
-  if (splits) unit.fitness.emplace(shop);
-  emit();
-  if (!unit.fitness) return;
-  shop.builder.when(unit.fitness->failed(), [&] {
+  if (!splits) return emit(layout);
+  Instr* unfit = b.truth(true);
+  if (std::ranges::any_of(members, [](const Member& member) { return member.halves != nullptr; })) {
+    FitnessTest& test = unit.fitness.emplace(shop);
+    unit.halves = true;
+    if (const Member* sole = anatomy.soleContraction()) {
+      RowTile tile(shop, anatomy, layout, number);
+      HalvedProduct(tile, *sole).notePackedGaps(test);
+      unfit = test.failed();
+      b.when(b.apply(Not, {unfit}), [&] { emit(layout); });
+    } else {
+      emit(layout);
+      unfit = test.failed();
+    }
+    unit.halves = false;
+  }
+  const Layout safer = withoutHalves(layout, anatomy, shop.context.device);
+  b.when(unfit, [&] {
+    FitnessTest& test = unit.fitness.emplace(shop);
+    emit(safer);
     unit.plain = true;
-    shop.evaluate.forget();
-    emit();
+    b.when(test.failed(), [&] { emit(safer); });
   });
 }
 
@@ -184,6 +203,8 @@ std::string describe(const Anatomy& anatomy, const Layout& layout, const Device&
     text += fmt::format(" The terms of %{} are relayed, to be added in order.", relayed->stage->origin.name);
   std::vector<std::string_view> local;
   for (const Member& member : group.members) {
+    if (member.halves)
+      text += fmt::format(" %{} is in f16 pieces where its operands allow.", member.stage->origin.name);
     if (anatomy.factsOf(member).storage == Storage::Local) local.push_back(member.stage->origin.name);
     if (member.stage->kind == Stage::Kind::Result)
       text += fmt::format(" The loop of %{} runs inside.", member.stage->origin.name);

@@ -11,9 +11,6 @@ namespace {
 using enum Operator;
 using Side = FitnessTest::Side;
 
-/// Lifts every weight in 0..1 into the range that is fit for the unit.
-constexpr double kWeightScale = 0x1p50;
-
 }  // namespace
 
 ProductSweep::ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& member, Pipeline pipeline)
@@ -23,33 +20,41 @@ ProductSweep::ProductSweep(RowTile& tile, MatrixUnitUse& unit, const Member& mem
       member_(member),
       product_(tile.anatomy.factsOf(member).product.value()),
       type_(member.stage->type),
+      halved_(unit.halves && member.halves ? std::optional(HalvedProduct(tile, member)) : std::nullopt),
       splits_(type_ == Scalar::F32 && !unit.plain),
-      packed_(member.packed && !unit.plain),
+      packed_(halved_ || (member.packed && !unit.plain)),
       terms_(termsOf(tile.anatomy, tile.layout, member)),
       columns_(tile.columnsOf(member)),
       pipeline_(pipeline),
-      pieces_(splits_ ? 2 : 1),
+      pieces_(splits_ && !halved_ ? 2 : 1),
       buffers_(std::min(pipeline.blocks, pipeline.lead() + (packed_ ? pipeline.depth : 1))),
       staged_(stagedItems()),
       tiles_(unit.pool.take(type_, buffers_ * pieces_ * pieceItems())),
       left_(
           tile, unit.pool, member, product_.left, [this](Index block) { return leftPoints(block); },
-          pipeline.blocks, product_.streamed ? 0 : pipeline.depth, product_.rows, leftSharing()),
+          pipeline.blocks, product_.streamed || halved_ ? 0 : pipeline.depth, product_.rows, leftSharing()),
       right_(
           tile, unit.pool, member, product_.right, [this](Index block) { return rightPoints(block); },
           pipeline.blocks, packed_ || pipeline.blocks <= pipeline.lead() ? 0 : pipeline.depth,
           product_.columns) {
-  if (packed_)
-    signals_ = builder_.declare(
-        {.space = Memory::Space::Local, .type = Scalar::I64, .size = buffers_, .name = "signals"});
-  for (int64_t buffer = 0; packed_ && buffer < buffers_; ++buffer) builder_.signal(signalOf(buffer));
-  if (splits_ || product_.streamed) chunk_ = declareSums("chunk");
-  if (!product_.streamed) totals_ = declareSums("totals");
+  if (packed_) {
+    rightTiles_.emplace(tile.shop, halved_ ? *member.halves->right.words : *member.packed,
+                        firstColumnBlock(tile, member) * (product_.streamed ? 1 : pipeline.blocks),
+                        pieces_ * pieceItems(), pipeline.blocks, tiles_, buffers_);
+  }
+  if (halved_ && !product_.streamed) {
+    const int64_t items = kMatrixRows * terms_.tile();
+    leftTiles_.emplace(tile.shop, *member.halves->left.words, rowBlock(tile, member) * pipeline.blocks, items,
+                       pipeline.blocks, unit.pool.take(type_, buffers_ * items), buffers_);
+  }
+  const int64_t panels = product_.streamed ? 1 : ceilDiv(columns_.tile(), kWidestProduct);
+  if (splits_ || product_.streamed) chunk_ = declareSums("chunk", columns_.tile() / panels);
+  if (!product_.streamed) totals_ = declareSums("totals", columns_.tile());
 }
 
-Memory* ProductSweep::declareSums(const char* name) {
+Memory* ProductSweep::declareSums(const char* name, int64_t columns) {
   return builder_.declare(
-      {.space = Memory::Space::Private, .type = type_, .size = 2 * columns_.items(), .name = name});
+      {.space = Memory::Space::Private, .type = type_, .size = columns / 2, .name = name});
 }
 
 int64_t ProductSweep::sumOf(int half, int64_t item) const {
@@ -58,7 +63,7 @@ int64_t ProductSweep::sumOf(int half, int64_t item) const {
 }
 
 void ProductSweep::prime(int64_t block) {
-  if (packed_ && pipeline_.staggered && block == -pipeline_.depth) copyRight(0);
+  if (packed_ && pipeline_.staggered && block == -pipeline_.depth) fetch(0);
   left_.request(block + pipeline_.depth, exists(block + pipeline_.depth));
   request(block);
 }
@@ -66,18 +71,23 @@ void ProductSweep::prime(int64_t block) {
 void ProductSweep::begin() {
   if (product_.streamed) {
     resident_ = padLeft(0, left_.load(0), -0.0);
-    if (splits_) unit_.fitness.value().noteSmall(Side::Left, resident_);
-    if (splits_) unit_.fitness.value().noteLarge(resident_);
+    if (halved_) {
+      resident_ = halved_->halveRows(resident_, unit_.fitness.value());
+    } else if (splits_) {
+      unit_.fitness.value().noteSmall(Side::Left, resident_);
+      unit_.fitness.value().noteLarge(resident_);
+    }
   }
   for (int64_t block = 0; !packed_ && block < std::min(pipeline_.lead(), pipeline_.blocks); ++block)
     stageRight(block, right_.load(block));
   for (int64_t i = 0; totals_ && i < totals_->size; ++i)
     builder_.store(totals_, i, builder_.literal(Number::identityOf(Add, type_)));
-  if (!packed_ || !splits_) return;
+  if (!packed_ || !splits_ || halved_) return;
+  const Index first = firstColumnBlock(tile_, member_) * (product_.streamed ? 1 : pipeline_.blocks);
   builder_.loop(ceilDiv(pipeline_.blocks, builder_.kernel().lanes), [&](Index round) {
     const Index block = within(round * builder_.kernel().lanes + builder_.laneId(), pipeline_.blocks);
     unit_.fitness.value().noteLeast(
-        tile_.shop.evaluate(tile_.shop.exprs.read(member_.fitness, firstPackedTile() + block)));
+        tile_.shop.evaluate(tile_.shop.exprs.read(member_.fitness, first + block)));
   });
 }
 
@@ -171,17 +181,6 @@ std::optional<OperandRing::Sharing> ProductSweep::leftSharing() const {
   return sharing;
 }
 
-Index ProductSweep::firstPackedTile() const {
-  const Stage& stage = *member_.stage;
-  const Point point = tile_.pointOf(member_, 0);
-  Index tile;
-  for (size_t axis = 0; axis < stage.axes.size(); ++axis) {
-    if (!product_.rows[axis] && !product_.columns[axis]) tile = tile * stage.axes[axis] + point.axes[axis];
-  }
-  if (tile_.anatomy.soleContraction()) tile = tile * columns_.blocks() + tile_.fastBlock;
-  return tile * pipeline_.blocks;
-}
-
 Instr* ProductSweep::padded(Instr* value, Index term, double padding) {
   return builder_.apply(Select, {builder_.negative(term + -terms_.extent), value,
                                  builder_.literal(Number::ofReal(type_, padding))});
@@ -200,15 +199,13 @@ std::vector<Instr*> ProductSweep::padLeft(Index block, std::vector<Instr*> value
 /// it.
 void ProductSweep::request(Index block) {
   const Index next = block + pipeline_.depth + pipeline_.lead();
-  if (packed_) return copyRight(next + -1);
+  if (packed_) return fetch(next + -1);
   if (!next.isConstant() || next.constant() <= pipeline_.blocks + 1) right_.request(next, nullptr);
 }
 
-void ProductSweep::copyRight(Index block) {
-  const int64_t items = pieces_ * pieceItems();
-  Instr* source = tile_.shop.evaluate.addressOf(
-      member_.packed, (firstPackedTile() + within(block, pipeline_.blocks)) * items);
-  builder_.fetch(tiles_.memory, bufferOf(block), source, items, signalOf(block), exists(block));
+void ProductSweep::fetch(Index block) {
+  if (leftTiles_) leftTiles_->request(block);
+  rightTiles_.value().request(block);
 }
 
 void ProductSweep::stageRight(Index block, std::vector<Instr*> values) {
@@ -226,41 +223,66 @@ void ProductSweep::stageRight(Index block, std::vector<Instr*> values) {
   }
 }
 
-void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory* sums, bool exact) {
+ProductSweep::Steps ProductSweep::stepsOf(const std::vector<Instr*>& left, bool exact) {
   const auto pieceOf = [&](Operator piece, Instr* x) {
     if (exact || piece == HighPiece) return tile_.shop.evaluate.apply(piece, type_, {x});
     return builder_.apply(Sub, {x, tile_.shop.evaluate.apply(HighPiece, type_, {x})});
   };
-  TileProduct product{
-      .sums = sums, .columns = columns_.tile(), .accumulates = sums == totals_, .plain = unit_.plain};
-  std::vector<Instr*> operands;
+  Steps steps;
   // The small products go first, while the sums are too small for the unit's truncation to matter.
-  using Pieces = std::vector<std::pair<Operator, int>>;
+  using Pieces = std::vector<std::pair<Operator, int64_t>>;
   for (const auto& [leftPiece, rightPiece] :
        splits_ ? Pieces{{LowPiece, 0}, {HighPiece, 1}, {HighPiece, 0}} : Pieces{{HighPiece, 0}}) {
-    for (int64_t item = 0; item < terms_.items(); item += 2) {
-      product.offsets.push_back(rightPiece * pieceItems() + item * 4 * columns_.tile());
-      for (const int64_t i : {item, item + terms_.items(), item + 1, item + 1 + terms_.items()}) {
-        operands.push_back(splits_ ? pieceOf(leftPiece, left[i]) : left[i]);
-      }
+    for (int64_t item = 0; item < terms_.items(); item += halved_ ? 4 : 2) {
+      // Halves are split already, and two words of low pieces follow each two of high ones.
+      const int64_t first = item + (halved_ && leftPiece == LowPiece ? 2 : 0);
+      steps.offsets.push_back(item * 4 * columns_.tile() +
+                              rightPiece * (halved_ ? 8 * columns_.tile() : pieceItems()));
+      for (const int64_t i : {first, first + terms_.items(), first + 1, first + 1 + terms_.items()})
+        steps.left.push_back(splits_ && !halved_ ? pieceOf(leftPiece, left[i]) : left[i]);
     }
   }
-  const auto feed = [&] {
-    left_.request(block + pipeline_.depth, exists(block + pipeline_.depth));
-    const Index next = block + pipeline_.lead();
-    if (!packed_ && next.least() < pipeline_.blocks) stageRight(next, right_.take(next));
-    request(block);
-  };
+  return steps;
+}
+
+void ProductSweep::feed(Index block) {
+  left_.request(block + pipeline_.depth, exists(block + pipeline_.depth));
+  const Index next = block + pipeline_.lead();
+  if (!packed_ && next.least() < pipeline_.blocks) stageRight(next, right_.take(next));
+  request(block);
+}
+
+void ProductSweep::multiply(Index block, Steps steps, Memory* sums, int64_t panel) {
+  // After the last block, the product that runs ahead repeats its own last.
+  ProductSweep* ahead = block.least() + 1 < pipeline_.blocks ? ahead_ : nullptr;
+  const Index next = within(block + 1, pipeline_.blocks);
+  if (ahead) ahead->rightTiles_.value().receive(next);
   // The order of the two waits is free, and each kind of product has a faster one.
-  if (packed_ && splits_) builder_.receive(block / buffers_, signalOf(block));
+  if (rightTiles_ && splits_ && panel == 0) rightTiles_->receive(block);
   builder_.barrier();
-  if (packed_ && !splits_) builder_.receive(block / buffers_, signalOf(block));
+  if (rightTiles_ && !splits_) rightTiles_->receive(block);
   const auto turn = [&] {
     if (pipeline_.staggered) builder_.barrier();
-    feed();
+    if (panel == 0) feed(block);
+    if (ahead) ahead->feed(block + 1);
   };
+  start(block, std::move(steps), sums, panel, [&] {
+    ahead ? ahead->start(next, ahead->stepsOf(ahead->resident_), ahead->chunk_, 0, turn) : turn();
+  });
+}
+
+void ProductSweep::start(Index block, Steps steps, Memory* sums, int64_t panel,
+                         const std::function<void()>& turn) {
+  TileProduct product{.sums = sums,
+                      .columns = columns_.tile(),
+                      .offsets = std::move(steps.offsets),
+                      .accumulates = sums == totals_,
+                      .plain = unit_.plain,
+                      .halves = halved_.has_value()};
+  std::vector<Instr*>& operands = steps.left;
   if (type_ == Scalar::F32)
-    return builder_.multiply(std::move(product), std::move(operands), tiles_.memory, bufferOf(block), turn);
+    return builder_.multiply(std::move(product), std::move(operands), tiles_.memory,
+                             bufferOf(block) + panel * 8 * sums->size, turn);
   // An f64 product does not run behind the warp, so the halves of the work-group take turns in the middle of
   // it.
   TileProduct rest = product;
@@ -274,8 +296,16 @@ void ProductSweep::multiply(Index block, const std::vector<Instr*>& left, Memory
                     bufferOf(block), [] {});
 }
 
+void ProductSweep::runAheadOf(ProductSweep& reader) {
+  // The operands of both must fit in registers together.
+  if (!packed_ || !reader.packed_ || terms_.tile() * pieces_ > kDeepestStreamedProduct) return;
+  reader.ahead_ = this;
+  runsAhead_ = true;
+  multiply(0, stepsOf(resident_), chunk_);
+}
+
 void ProductSweep::produce(Index block) {
-  multiply(block, resident_, chunk_);
+  if (!runsAhead_) multiply(block, stepsOf(resident_), chunk_);
   tile_.allocate(member_);
   for (int half = 0; half < 2; ++half) {
     Point point = tile_.pointOf(member_, half);
@@ -283,31 +313,49 @@ void ProductSweep::produce(Index block) {
       point.item = item;
       tile_.keep(point, builder_.load(chunk_, sumOf(half, item)), nullptr);
     }
+    if (halved_) tile_.setScale(member_, half, halved_->unscaleOf(half, within(block, pipeline_.blocks)));
   }
 }
 
+std::vector<Instr*> ProductSweep::takeLeft(Index block) {
+  if (!leftTiles_) return padLeft(block, left_.take(block), -0.0);
+  leftTiles_->receive(block);
+  std::vector<Instr*> words;
+  for (int64_t i = 0; i < 2 * terms_.items(); ++i) {
+    const Index row = tile_.layout.slow.position(0, tile_.slowLane, i / terms_.items());
+    words.push_back(leftTiles_->load(
+        block, (row + i % terms_.items() / 4 * kMatrixRows) * 16 + builder_.laneId() % 4 * 4 + i % 4));
+  }
+  return words;
+}
+
 void ProductSweep::accumulate(Index block) {
-  const std::vector<Instr*> left = padLeft(block, left_.take(block), -0.0);
-  if (!splits_) return multiply(block, left, totals_);
-  unit_.fitness.value().noteSmall(Side::Left, left);
-  multiply(block, left, chunk_);
-  for (int64_t i = 0; i < totals_->size; ++i)
-    builder_.store(totals_, i, builder_.apply(Add, {builder_.load(totals_, i), builder_.load(chunk_, i)}));
+  const std::vector<Instr*> left = takeLeft(block);
+  if (!splits_) return multiply(block, stepsOf(left), totals_);
+  if (!halved_) unit_.fitness.value().noteSmall(Side::Left, left);
+  for (int64_t first = 0; first < totals_->size; first += chunk_->size) {
+    multiply(block, stepsOf(left), chunk_, first / chunk_->size);
+    for (int64_t i = 0; i < chunk_->size; ++i)
+      builder_.store(totals_, first + i,
+                     builder_.apply(Add, {builder_.load(totals_, first + i), builder_.load(chunk_, i)}));
+  }
 }
 
 void ProductSweep::accumulateWeights(Index block, std::vector<Instr*> weights,
                                      std::span<Instr* const> decay) {
-  const auto real = [&](double value) { return builder_.literal(Number::ofReal(type_, value)); };
-  for (Instr*& weight : weights) weight = builder_.apply(Mul, {weight, real(kWeightScale)});
-  multiply(block, padLeft(block, std::move(weights), 0.0), chunk_, false);
-  for (int64_t i = 0; i < totals_->size; ++i) {
-    Instr* kept = builder_.apply(Mul, {builder_.load(totals_, i), decay[i / 2 % 2]});
-    builder_.store(totals_, i, builder_.apply(Fma, {builder_.load(chunk_, i), real(1 / kWeightScale), kept}));
-  }
+  multiply(block, stepsOf(padLeft(block, std::move(weights), 0.0), false), chunk_);
+  for (int64_t i = 0; i < totals_->size; ++i)
+    builder_.store(
+        totals_, i,
+        builder_.apply(Fma, {builder_.load(totals_, i), decay[i / 2 % 2], builder_.load(chunk_, i)}));
 }
 
 Instr* ProductSweep::total(int half, int64_t item) {
   Instr* total = builder_.load(totals_, sumOf(half, item));
+  if (halved_)
+    return builder_.apply(
+        Mul,
+        {total, tile_.shop.evaluate(halved_->unscaleOf(half, columns_.position(0, tile_.fastLane, item)))});
   if (splits_) unit_.fitness.value().noteTotal(total);
   return total;
 }

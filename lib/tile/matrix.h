@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fitness.h"
+#include "halved.h"
 #include "phases.h"
 #include "ring.h"
 
@@ -15,6 +16,7 @@ struct MatrixUnitUse {
   LocalPool pool;
   std::optional<FitnessTest> fitness;  ///< If any product is of f32.
   bool plain = false;                  ///< Whether products are now made by ordinary multiply-adds.
+  bool halves = false;                 ///< Whether those that have halves now use them.
 };
 
 /// How far the loads of one sweep run ahead. A group of copies is committed at the end of each block, and is
@@ -44,6 +46,9 @@ class ProductSweep {
   /// The point of one of the lane's left items; `half` is which of its two rows.
   Point leftPoint(Index block, int half, int64_t item) const;
 
+  /// Streamed: makes each block, if it can, in the same turn on the unit as `reader` adds the one before. The
+  /// other half of the work-group then has one long turn in which to do its work on rows.
+  void runAheadOf(ProductSweep& reader);
   /// Streamed: makes a block of columns, as fragments.
   void produce(Index block);
   /// Adds a block of terms.
@@ -62,23 +67,32 @@ class ProductSweep {
   std::vector<Point> leftPoints(Index block) const;
   std::optional<OperandRing::Sharing> leftSharing() const;
   std::vector<Point> rightPoints(Index block) const;
-  /// The first item of the packed tiles that this work-group takes, as a number of tiles.
-  Index firstPackedTile() const;
   void request(Index block);
-  void copyRight(Index block);
+  void fetch(Index block);
   void stageRight(Index block, std::vector<Instr*> values);
+  std::vector<Instr*> takeLeft(Index block);
   std::vector<Instr*> padLeft(Index block, std::vector<Instr*> values, double padding);
   Instr* padded(Instr* value, Index term, double padding);
+  /// The left items of a product, and where the right ones of each step lie.
+  struct Steps {
+    std::vector<Instr*> left;
+    std::vector<int64_t> offsets;
+  };
   /// A left factor that is not `exact` has errors of its own, larger than those of its last bit.
-  void multiply(Index block, const std::vector<Instr*>& left, Memory* sums, bool exact = true);
+  Steps stepsOf(const std::vector<Instr*>& left, bool exact = true);
+  /// The sums take a panel of the columns at a time.
+  void multiply(Index block, Steps steps, Memory* sums, int64_t panel = 0);
+  /// Runs `turn` while the product is on the unit.
+  void start(Index block, Steps steps, Memory* sums, int64_t panel, const std::function<void()>& turn);
+  /// Keeps both factors coming, once the buffers of the block before `block` are free.
+  void feed(Index block);
   Instr* exists(Index block) { return builder_.negative(block + -pipeline_.blocks); }
   Index termBlock(Index block) const { return product_.streamed ? 0 : within(block, pipeline_.blocks); }
   int64_t pieceItems() const { return terms_.tile() * columns_.tile(); }
   Index bufferOf(Index block) const { return block % buffers_ * (pieces_ * pieceItems()) + tiles_.start; }
   /// Where the sum for the lane's column `item` of row `half` stands among the unit's.
   int64_t sumOf(int half, int64_t item) const;
-  Instr* signalOf(Index block) { return builder_.address(signals_, block % buffers_); }
-  Memory* declareSums(const char* name);
+  Memory* declareSums(const char* name, int64_t columns);
 
   RowTile& tile_;
   KernelBuilder& builder_;
@@ -86,6 +100,7 @@ class ProductSweep {
   const Member& member_;
   const MatrixProduct& product_;
   Scalar type_;
+  std::optional<HalvedProduct> halved_;
   bool splits_, packed_;
   Spread terms_, columns_;
   Pipeline pipeline_;
@@ -93,8 +108,11 @@ class ProductSweep {
   std::vector<Staged> staged_;
   LocalPool::Part tiles_;
   OperandRing left_, right_;
-  Memory *signals_ = nullptr, *totals_ = nullptr, *chunk_ = nullptr;
+  std::optional<TileRing> leftTiles_, rightTiles_;
+  Memory *totals_ = nullptr, *chunk_ = nullptr;
   std::vector<Instr*> resident_;  ///< A streamed product's left items.
+  ProductSweep* ahead_ = nullptr;
+  bool runsAhead_ = false;
 };
 
 }  // namespace xir

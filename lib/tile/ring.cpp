@@ -22,6 +22,26 @@ void LocalPool::reset() {
   for (auto& [type, array] : arrays_) array.start = 0;
 }
 
+TileRing::TileRing(Workshop& shop, const Stage& source, Index first, int64_t items, int64_t blocks,
+                   LocalPool::Part part, int64_t buffers)
+    : shop_(shop),
+      source_(source),
+      first_(first),
+      items_(items),
+      blocks_(blocks),
+      buffers_(buffers),
+      part_(part),
+      signals_(shop.builder.declare(
+          {.space = Memory::Space::Local, .type = Scalar::I64, .size = buffers, .name = "signals"})) {
+  for (int64_t buffer = 0; buffer < buffers; ++buffer) shop.builder.signal(signalOf(buffer));
+}
+
+void TileRing::request(Index block) {
+  Instr* source = shop_.evaluate.addressOf(&source_, (first_ + within(block, blocks_)) * items_);
+  shop_.builder.fetch(part_.memory, startOf(block), source, items_, signalOf(block),
+                      shop_.builder.negative(block + -blocks_));
+}
+
 OperandRing::OperandRing(RowTile& tile, LocalPool& pool, const Member& member, Expr operand, Points points,
                          int64_t blocks, int64_t depth, Uses along, std::optional<Sharing> sharing)
     : tile_(tile), operand_(operand), points_(std::move(points)), depth_(std::min(depth, blocks)) {

@@ -24,6 +24,30 @@ class LocalPool {
   std::map<Scalar, Part> arrays_;
 };
 
+/// Keeps the tiles of a packed factor arriving, each by one bulk copy.
+class TileRing {
+ public:
+  /// Block b is tile `first` + b of `source`, which has `items`, and goes to buffer b % `buffers` of `part`.
+  TileRing(Workshop& shop, const Stage& source, Index first, int64_t items, int64_t blocks,
+           LocalPool::Part part, int64_t buffers);
+
+  /// Does nothing past the last block.
+  void request(Index block);
+  void receive(Index block) { shop_.builder.receive(block / buffers_, signalOf(block)); }
+  Instr* load(Index block, Index item) { return shop_.builder.load(part_.memory, startOf(block) + item); }
+
+ private:
+  Instr* signalOf(Index block) { return shop_.builder.address(signals_, block % buffers_); }
+  Index startOf(Index block) const { return block % buffers_ * items_ + part_.start; }
+
+  Workshop& shop_;
+  const Stage& source_;
+  Index first_;
+  int64_t items_, blocks_, buffers_;
+  LocalPool::Part part_;
+  Memory* signals_;
+};
+
 class OperandRing {
  public:
   /// The point of each of the lane's items in a block.

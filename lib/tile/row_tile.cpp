@@ -107,7 +107,9 @@ Expr RowTile::instantiate(Expr e, const Point& point, const Overrides& overrides
 Expr RowTile::read(const Member& member, const Point& from, Index inner) {
   if (!member.stage->isMap() || anatomy.factsOf(member).storage != Storage::None) {
     const auto [stage, offset] = locate(member, from, inner);
-    return shop.exprs.read(stage, offset);
+    Expr kept = shop.exprs.read(stage, offset);
+    const auto scale = scales_.find({&member, from.slot});
+    return scale == scales_.end() ? kept : shop.exprs.apply(Operator::Scale, kept, scale->second);
   }
   const Key key{&member, from.slot, member.isSmall() ? 0 : from.item, inner};
   if (const auto known = computed_.find(key); known != computed_.end()) return known->second;
@@ -134,6 +136,11 @@ std::pair<const Stage*, Index> RowTile::locate(const Member& member, const Point
       return {member.stage, from.item % columnsOf(member).items() * layout.slots() + from.slot};
     default: return {member.stage, inner + from.slot * size};
   }
+}
+
+void RowTile::setScale(const Member& member, int slot, Expr scale) {
+  scales_[{&member, slot}] = scale;
+  computed_.clear();
 }
 
 void RowTile::allocate(const Member& member) {

@@ -75,6 +75,8 @@ class RowTile {
   /// it.
   void keep(const Point& point, Instr* value, Instr* mask);
   void store(const Point& point, Instr* value, Instr* mask);
+  /// What is kept of `member` in that slot is to be multiplied by `scale`, as by `Operator::Scale`.
+  void setScale(const Member& member, int slot, Expr scale);
   /// Names the trip of a loop of the kernel's own.
   void setCounter(int depth, std::optional<Index> trip) { counters_[depth] = trip; }
 
@@ -98,6 +100,7 @@ class RowTile {
   std::pair<const Stage*, Index> locate(const Member& member, const Point& from, Index inner) const;
 
   std::unordered_map<Key, Expr, KeyHash> computed_;
+  std::unordered_map<Key, Expr, KeyHash> scales_;
   std::array<std::optional<Index>, kLoopBits> counters_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 #include <list>
+#include <ranges>
 
 #include "ordered.h"
 
@@ -102,6 +104,8 @@ class SweepEmitter {
     if (!pipeline_.staggered) return;
     awaitCopies();
     b_.stagger(1);
+    if (streamed_.size() == 1 && products_.size() == 1)
+      streamed_.front().runAheadOf(products_.front().second);
   }
 
   bool copies() const { return std::ranges::any_of(all_, &ProductSweep::copies); }
@@ -285,8 +289,9 @@ class SweepEmitter {
                                        maximum->type, maximum->type == Scalar::F32 ? -FLT_MAX : -DBL_MAX))});
   }
   Instr* decay(Instr* before, Instr* after) {
-    return b_.apply(Exp, {b_.apply(Sub, {finiteMaximum(before), finiteMaximum(after)})});
+    return b_.apply(exponential(), {b_.apply(Sub, {finiteMaximum(before), finiteMaximum(after)})});
   }
+  Operator exponential() const { return products_.empty() ? Exp : Weight; }
 
   /// Brings the followers' sums from one extreme to the next.
   void correct(const std::vector<Item>& items, std::vector<Instr*>& sums, std::span<Instr* const> before,
@@ -310,21 +315,42 @@ class SweepEmitter {
     }
   }
 
-  /// The least term of a block, where a hit's term is its position. Going backward, the last hit found is the
-  /// least, and only its distance from the lane's first position need be kept.
+  /// The first of some distances, in rising order, at which a condition holds; or `miss`.
+  Instr* leastHit(std::span<const std::pair<int64_t, Instr*>> hits, Instr* miss) {
+    constexpr int64_t kFewHits = 8, kBias = 127;
+    if (std::ssize(hits) <= kFewHits || std::ssize(hits) > 4 * kFewHits || hits.back().first >= kBias ||
+        reduced_.lanes == 1 || reduced_.vector > kFewHits) {
+      for (const auto& [distance, hit] : std::views::reverse(hits))
+        miss = b_.apply(Select, {hit, b_.literal(Number::of(miss->type, distance)), miss});
+      return miss;
+    }
+    // Drivers turn a long chain of choices into branches. Each hit adds 2^-distance instead, and the exponent
+    // of the sum tells the first.
+    const auto real = [&](double value) { return b_.literal(Number::ofReal(Scalar::F32, value)); };
+    const auto whole = [&](int64_t value) { return b_.literal(Number::of(Scalar::I32, value)); };
+    Instr* marks = real(0);
+    for (const auto& [distance, hit] : hits)
+      marks = b_.apply(
+          Fma, {b_.apply(Select, {hit, real(1), real(0)}), real(std::exp2(-double(distance))), marks});
+    Instr* first = b_.apply(Sub, {whole(kBias), b_.apply(ShiftRight, {b_.apply(Bits, {marks}), whole(23)})});
+    return b_.apply(Select, {b_.apply(Eq, {marks, real(0)}), miss, b_.apply(Convert, miss->type, {first})});
+  }
+
+  /// The least term of a block, where a hit's term is its position.
   Instr* firstHit(const Item& item, Index block, const std::function<Expr(int slot, Expr)>& rewrite) {
     const Stage& stage = *item.point.member->stage;
     const Index start = reduced_.position(block, reducedLane_, 0);
-    Instr* distance = b_.literal(item.anchor->miss);
-    for (int64_t term = reduced_.items(); term-- > 0;) {
+    std::vector<std::pair<int64_t, Instr*>> hits;
+    for (int64_t term = 0; term < reduced_.items(); ++term) {
       const Index position = reduced_.position(block, reducedLane_, term);
       if (position.least() >= reduced_.extent) continue;
       Point point = item.point.with(stage.reducedBits(), position);
       point.item = block * reduced_.items() + term;
-      Instr* hits = shop_.evaluate(rewrite(point.slot, tile_.instantiate(stage.body->operands[0], point)));
-      distance = b_.apply(Select, {b_.both(hits, b_.negative(position + -reduced_.extent)),
-                                   b_.position(stage.type, position - start), distance});
+      Instr* hit = shop_.evaluate(rewrite(point.slot, tile_.instantiate(stage.body->operands[0], point)));
+      hits.emplace_back((position - start).constant(),
+                        b_.both(hit, b_.negative(position + -reduced_.extent)));
     }
+    Instr* distance = leastHit(hits, b_.literal(item.anchor->miss));
     return b_.apply(Min,
                     {b_.apply(Add, {b_.position(stage.type, start + item.anchor->firstPosition), distance}),
                      b_.literal(item.anchor->miss)});
@@ -341,8 +367,8 @@ class SweepEmitter {
       return [&, finite](int slot, Expr e) {
         Expr read = tile_.itemAt(tile_.pointOf(extreme(), slot));
         Expr running = shop_.evaluate.wrap(finite ? finiteMaximum(after[slot]) : after[slot]);
-        return Rewriter(shop_.exprs,
-                        {.node = [&](Expr node) { return node == read ? running : nullptr; }})(e);
+        e = Rewriter(shop_.exprs, {.node = [&](Expr node) { return node == read ? running : nullptr; }})(e);
+        return finite ? shop_.exprs.apply(exponential(), e->operands[0]) : e;
       };
     };
     for (size_t i = 0; i < items.size(); ++i) {
@@ -375,7 +401,49 @@ class SweepEmitter {
     return b_.apply(Add, {b_.apply(Sub, {maximum, maximum}), b_.literal(Number::of(maximum->type, 1))});
   }
 
+  /// Where a team's totals go to local memory, only one lane needs each. So each lane finishes its own,
+  /// rather than all that it has a part of. False if the sweep is not of that kind.
+  bool finishApart(const std::vector<Item>& items, const std::vector<Instr*>& sums) {
+    constexpr int64_t kMostBytes = 4096, kMostParts = 16;
+    const Member& member = *phase_.anchors[0].member;
+    const Stage& stage = *member.stage;
+    const Device& device = shop_.context.device;
+    const int64_t lanes = b_.kernel().lanes, width = member.innerSize();
+    const int64_t parts = std::min(team_.count, team_.count * team_.stride / (device.ptx ? device.lanes : 1));
+    if (device.simd || phase_.anchors.size() > 1 || tile_.anatomy.factsOf(member).storage != Storage::Local ||
+        tile_.slots.size() > 1 || tile_.layout.team < lanes || inner_.blocks() > 1 || parts < 2 ||
+        parts > kMostParts || parts * roundUp(width, 4) * bytesOf(stage.type) > kMostBytes)
+      return false;
+    std::vector<Partial> partials;
+    for (Instr* sum : sums) partials.push_back({sum, stage.reducer});
+    const int64_t agreed = shop_.teams.reduceInWarps(partials, team_), pitch = roundUp(width, 4);
+    Memory* memory = shop_.teams.partsFor(stage.type, parts * pitch);
+    for (int64_t i = 0; i < std::ssize(items); ++i) {
+      const Index position = inner_.position(0, innerLane_, i);
+      b_.store(memory,
+               reducedLane_ / agreed * pitch +
+                   within(position / inner_.vector, pitch / inner_.vector) * inner_.vector +
+                   i % inner_.vector,
+               partials[i].value,
+               b_.both(b_.negative(position + -width), b_.negative(reducedLane_ % agreed + -1)));
+    }
+    b_.barrier();
+    for (int64_t first = 0; first < width; first += lanes) {
+      const Index position = b_.laneId() + first;
+      std::vector<Instr*> values;
+      for (int64_t part = 0; part < parts; ++part)
+        values.push_back(b_.load(memory, within(position, width) + part * pitch));
+      Instr *total = shop_.teams.combine(std::move(values), stage.reducer),
+            *owned = b_.negative(position + -width);
+      const Point point = tile_.pointOf(member, 0).with(member.innerBits(), position);
+      tile_.keep(point, total, owned);
+      tile_.store(point, total, owned);
+    }
+    return true;
+  }
+
   void finish(const std::vector<Item>& items, std::vector<Instr*>& sums) {
+    if (finishApart(items, sums)) return;
     if (phase_.extreme) {
       const std::vector<Instr*> own = extremes(items, sums);
       shareExtremes(items, sums);

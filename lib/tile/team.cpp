@@ -17,7 +17,7 @@ Instr* TeamReducer::reduce(Instr* value, Operator reducer, Team team) {
   return partial.value;
 }
 
-void TeamReducer::reduce(std::span<Partial> partials, Team team) {
+int64_t TeamReducer::reduceInWarps(std::span<Partial> partials, Team team) {
   const int64_t lanes = builder_.kernel().lanes;
   const int64_t shuffled = device_.simd ? lanes : device_.ptx ? std::min(lanes, device_.lanes) : 1;
   Team agreed{1, team.stride};
@@ -26,6 +26,12 @@ void TeamReducer::reduce(std::span<Partial> partials, Team team) {
       value = builder_.apply(reducer, {value, builder_.shuffle(value, int(agreed.count * team.stride))});
     }
   }
+  return agreed.count;
+}
+
+void TeamReducer::reduce(std::span<Partial> partials, Team team) {
+  const int64_t lanes = builder_.kernel().lanes;
+  Team agreed{reduceInWarps(partials, team), team.stride};
   while (agreed.count < team.count) {
     const int64_t count = std::min(team.count / agreed.count, kRadix);
     const auto batch = size_t(std::max<int64_t>(1, kScratchBytes / (lanes / agreed.count * 4)));
@@ -38,11 +44,10 @@ void TeamReducer::reduce(std::span<Partial> partials, Team team) {
   for (Partial& partial : partials) partial.value = builder_.first(partial.value);
 }
 
-Memory* TeamReducer::scratchFor(Scalar type, int64_t items) {
-  Memory*& scratch = scratch_[type];
-  if (!scratch) scratch = builder_.declare({.space = Memory::Space::Local, .type = type, .name = "partials"});
-  scratch->size = std::max(scratch->size, items);
-  return scratch;
+Memory* TeamReducer::grown(Memory*& memory, Scalar type, int64_t items) {
+  if (!memory) memory = builder_.declare({.space = Memory::Space::Local, .type = type, .name = "partials"});
+  memory->size = std::max(memory->size, items);
+  return memory;
 }
 
 Instr* TeamReducer::fromNeighbour(Instr* value, int64_t distance) {
@@ -80,12 +85,15 @@ void TeamReducer::reduceThroughMemory(std::span<Partial> partials, Team agreed, 
       values[other] = b.load(scratch_[partials[i].value->type],
                              (above / count * count + other) * agreed.stride + below + starts[i]);
     }
-    for (int64_t half = count / 2; half > 0; half /= 2) {
-      for (int64_t j = 0; j < half; ++j)
-        values[j] = b.apply(partials[i].reducer, {values[j], values[j + half]});
-    }
-    partials[i].value = values[0];
+    partials[i].value = combine(std::move(values), partials[i].reducer);
   }
+}
+
+Instr* TeamReducer::combine(std::vector<Instr*> values, Operator reducer) {
+  for (size_t half = values.size() / 2; half > 0; half /= 2) {
+    for (size_t j = 0; j < half; ++j) values[j] = builder_.apply(reducer, {values[j], values[j + half]});
+  }
+  return values[0];
 }
 
 }  // namespace xir

@@ -26,11 +26,19 @@ class TeamReducer {
   void reduce(std::span<Partial> partials, Team team);
   Instr* reduce(Instr* value, Operator reducer, Team team);
 
+  /// As a tree. Their number is a power of two.
+  Instr* combine(std::vector<Instr*> values, Operator reducer);
+  /// Combines what it can without local memory, and gives the lanes that then agree.
+  int64_t reduceInWarps(std::span<Partial> partials, Team team);
+  /// Local memory for a caller that finishes such a reduction itself, and ends with a barrier.
+  Memory* partsFor(Scalar type, int64_t items) { return grown(parts_[type], type, items); }
+
   /// `value` as it is `distance` lanes further round this lane's warp.
   Instr* fromNeighbour(Instr* value, int64_t distance);
 
   /// Local memory that the whole kernel shares. Whoever writes to it must first pass a barrier.
-  Memory* scratchFor(Scalar type, int64_t items);
+  Memory* scratchFor(Scalar type, int64_t items) { return grown(scratch_[type], type, items); }
+  Memory* grown(Memory*& memory, Scalar type, int64_t items);
 
  private:
   /// `agreed` lanes already hold the same value, and `team` is the next digit above theirs.
@@ -38,7 +46,7 @@ class TeamReducer {
 
   KernelBuilder& builder_;
   const Device& device_;
-  std::map<Scalar, Memory*> scratch_;
+  std::map<Scalar, Memory*> scratch_, parts_;
 };
 
 }  // namespace xir

@@ -5,6 +5,7 @@
 // turn.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <unordered_map>
 
@@ -14,6 +15,8 @@
 
 namespace xir {
 
+struct Halves;
+
 struct Member {
   const Stage* stage = nullptr;
   std::vector<int> rowAxes;  ///< The stage's axis for each of the group's.
@@ -21,12 +24,16 @@ struct Member {
 
   /// Of a product whose right factor was split beforehand: its tiles, and the least `Fitness` in each.
   const Stage *packed = nullptr, *fitness = nullptr;
+  /// Of one that first tries halves: those, and all their stages.
+  std::shared_ptr<const Halves> halves;
+  std::vector<const Stage*> prepared;
 
   template <class Visit>
   void forEachProducer(Visit&& visit) const {
     stage->forEachProducer(visit);
     if (packed) visit(packed);
     if (fitness) visit(fitness);
+    for (const Stage* made : prepared) visit(made);
   }
   Uses rowBits() const;
   /// Its other parallel axes, and the items along them.

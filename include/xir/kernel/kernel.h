@@ -165,6 +165,8 @@ bool isNarrow(Index index);
 void widenAccesses(Kernel& kernel, int bytes);
 /// Starts independent f32 reciprocals together, with one branch for the rare operands that need more steps.
 void batchReciprocals(Kernel& kernel);
+/// In a loop that changes its state only where several comparisons hold, skips the later ones where it can.
+void shortenSearches(Kernel& kernel);
 /// Wraps runs of instructions that share a guard in an `If`, where skipping them saves more than it costs.
 void branchOnGuards(Kernel& kernel);
 /// Removes instructions that nothing needs, and counts the uses of the others.

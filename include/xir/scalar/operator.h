@@ -18,10 +18,14 @@ enum class Operator : uint8_t {
   And, Or, Not, Select, Cast,
   Fma,
   Product,    ///< A multiplication whose only use is a sum, into which it may be contracted.
+  Scale,      ///< A multiplication by a power of two in 2^-78 .. 2^52 that is known to be exact.
   LooseDiv,   ///< These three feed only sums, and may be 2 ulp off.
   LooseSqrt,
   Rsqrt,
   NormalRsqrt,  ///< `Rsqrt` of a number that is known not to be subnormal.
+  /// `Exp` of a difference from a running maximum. It may be as far off as the rounding of that difference makes it,
+  /// and may flush to zero.
+  Weight,
   RoughReciprocal,  ///< Good to an ulp where it and its operand are normal; else zero or infinite.
   HighPiece,  ///< These two are an f32's pieces for the matrix unit. Each fits in tf32.
   LowPiece,
