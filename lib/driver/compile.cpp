@@ -88,11 +88,21 @@ Graph toStages(StagePool& pool, const Program& program, const CompileOptions& op
   return graph;
 }
 
-/// Only ahead-of-time PTX can use warp groups, or bound a stencil's registers.
+/// Whether a kernel has an f32 loop of its own that runs for long.
+bool loopsLong(const Group& group) {
+  return std::ranges::any_of(group.members, [](const Member& member) {
+    const Stage& stage = *member.stage;
+    return stage.kind == Stage::Kind::State && stage.type == Scalar::F32 && stage.trips < kUnbounded &&
+           stage.points() * double(stage.trips) > 1e8;
+  });
+}
+
+/// Only ahead-of-time PTX can use warp groups, or bound a stencil's registers. LLVM also makes tighter f32
+/// loops than the driver's own front end.
 bool gainsFromHopper(const std::vector<Step>& steps) {
   return std::ranges::any_of(steps, [](const Step& step) {
     return std::ranges::count(step.groups, Strategy::Matrix, &Group::strategy) > 0 || step.stencil ||
-           gainsFromHopper(step.body);
+           std::ranges::any_of(step.groups, loopsLong) || gainsFromHopper(step.body);
   });
 }
 
