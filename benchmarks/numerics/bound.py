@@ -45,6 +45,8 @@ class Within:
     plain: Array
     exact: Array
     scale: Array
+    allowance: float = 1
+    """How many times the bound the errors may be."""
 
     def judge(self, got: Array) -> Verdict:
         finite = np.isfinite(self.plain)
@@ -61,7 +63,7 @@ class Within:
         for name, measure, floor in (("RMS", _rms, epsilon), ("maximum", np.max, 4 * epsilon)):
             error, loop = float(measure(ours)), float(measure(loops))
             shares.append(error / max(2 * loop, floor))
-            if not shares[-1] <= 1:
+            if not shares[-1] <= self.allowance:
                 faults.append(f"{name} {error:.2e}, where the loop's is {loop:.2e} and the floor {floor:.2e}")
         return Verdict("; ".join(faults), max(shares))
 

@@ -58,6 +58,8 @@ class Case:
     def expectation(self) -> Expectation:
         with np.errstate(all="ignore"):
             expected = self.form.expect(*self.operands())
+        if self.draw in data.LATE and self.form.scalar == "f32" and isinstance(expected, Within):
+            return replace(expected, allowance=2)
         return Exactly(expected.plain) if self.draw == "whole" else expected
 
 

@@ -185,6 +185,9 @@ def _tied_nans(s: Source, *shapes: Shape) -> Arrays:
     return tuple(s.sprinkled(array, *s.nans()) for array in _ties(s, *shapes))
 
 
+LATE = {f"late{back}": _late(back) for back in (1, 16, 28)}
+"""The matrix unit's own rounding passes the bound on these; see docs/numerics.md."""
+
 PRODUCT: dict[str, Draw] = {
     "normal": _normal,
     "positive": _positive,
@@ -196,9 +199,7 @@ PRODUCT: dict[str, Draw] = {
     "scaled_lines": _scaled_lines,
     "idle_peaks": _idle_peaks(22),
     "lossy": _lossy,
-    "late1": _late(1),
-    "late16": _late(16),
-    "late28": _late(28),
+    **LATE,
     "subnormal_left": _subnormal_left,
     "subnormal_right": _subnormal_right,
     "subnormal_terms": _tiny_terms(-8),

@@ -126,8 +126,7 @@ void layOutHalves(Layout& layout, const MatrixProduct& product, const Device& de
     layout.fast.unroll = roundUp(layout.fast.tile(), step) / 16;
     return ceilDiv(layout.tiles(), device.units) * (layout.fast.tile() + 48);
   };
-  int64_t best =
-      choice.columns ? std::clamp<int64_t>(choice.columns, 16, 2 * kWidestProduct) : 2 * kWidestProduct;
+  int64_t best = choice.columns ? std::max<int64_t>(16, choice.columns) : 2 * kWidestProduct;
   for (int64_t width = best - 32; width >= 96 && !choice.columns; width -= 32)
     best = widen(width) < widen(best) ? width : best;
   widen(best);

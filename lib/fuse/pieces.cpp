@@ -12,6 +12,10 @@ using enum Operator;
 
 constexpr std::string_view kReason = "it lays out a factor once, for all the work-groups that share it";
 
+/// Gives launches to the stages that have been placed, and brings up to date those that are needed after
+/// them.
+using Launcher = std::function<void(const std::vector<const Stage**>&)>;
+
 /// One factor of a product, cut into blocks of lines and of terms.
 class Factor {
  public:
@@ -53,18 +57,21 @@ class Factor {
   }
 
   /// The tiles hold sixteen terms of each row together.
-  Halves::Factor leftHalves() {
+  Halves::Factor leftHalves(const Launcher& launch) {
     measure(false);
     const Index run = exprs_.axis(2, terms_.blocks() * terms_.tile() / 16),
                 line = exprs_.axis(3, lines_.tile());
     const Index term = exprs_.axis(4, 16), anyTerm = exprs_.axis(2, terms_.extent);
     const Stage* gaps = place(gapAt(line, anyTerm), {line}, anyTerm);
-    return {place(wordAt(line, run * 16 + term), {run, line, term}), unscales_, gaps};
+    const Stage* words = place(wordAt(line, run * 16 + term), {run, line, term});
+    launch({&words, &unscales_, &gaps});
+    return {words, unscales_, gaps};
   }
 
   /// Gaps are counted tile by tile, so that they can share the kernel that makes the words.
-  Halves::Factor rightHalves(bool streamed) {
+  Halves::Factor rightHalves(bool streamed, const Launcher& launch) {
     measure(streamed);
+    if (!streamed) launch({&peaks_, &unscales_});
     const Index termBlock = exprs_.axis(2, terms_.blocks()), line = exprs_.axis(3, lines_.tile());
     const Index inTile = exprs_.axis(4, terms_.tile()),
                 offset = exprs_.axis(3, terms_.tile() * lines_.tile());
@@ -73,6 +80,7 @@ class Factor {
     const Stage* words = place(wordAt(column, termBlock * terms_.tile() + term), {termBlock, offset});
     if (terms_.blocks() > 1)
       gaps = place(builder_.viewOf(gaps, std::array{batch_, block_, termBlock, line}), {line}, termBlock);
+    streamed ? launch({&words, &gaps, &unscales_}) : launch({&words, &gaps});
     return {words, unscales_, gaps};
   }
 
@@ -150,11 +158,14 @@ class Packer {
         for (const Member& made : steps.back().groups[0].members) graph_.stages.push_back(made.stage);
         continue;
       }
-      Halves halves{.right = schedule(builder, right.rightHalves(product.streamed), member, steps)};
-      if (!product.streamed) {
-        GraphBuilder another(pool_);
-        Factor left(another, *member.stage, product, product.left, product.rows, layout.slow, terms);
-        halves.left = schedule(another, left.leftHalves(), member, steps);
+      const Launcher launch = [&](const auto& needed) { schedule(builder, needed, steps); };
+      Halves halves{.right = right.rightHalves(product.streamed, launch)};
+      if (!product.streamed)
+        halves.left = Factor(builder, *member.stage, product, product.left, product.rows, layout.slow, terms)
+                          .leftHalves(launch);
+      for (const Halves::Factor& factor : {halves.left, halves.right}) {
+        if (factor.words)
+          member.prepared.insert(member.prepared.end(), {factor.words, factor.unscales, factor.gaps});
       }
       member.halves = std::make_shared<Halves>(halves);
     }
@@ -162,11 +173,13 @@ class Packer {
   }
 
  private:
-  /// The stages of `factor` are a small program of their own, to be split and fused like any other.
-  Halves::Factor schedule(GraphBuilder& builder, Halves::Factor factor, Member& member,
-                          std::vector<Step>& steps) {
-    Graph graph =
-        splitReductions(pool_, builder.finish({factor.words, factor.unscales, factor.gaps}), device_, {});
+  /// The stages are a small program of their own, to be split and fused like any other.
+  void schedule(GraphBuilder& builder, const std::vector<const Stage**>& needed, std::vector<Step>& steps) {
+    std::vector<const Stage*> outputs;
+    outputs.reserve(needed.size());
+    for (const Stage** stage : needed) outputs.push_back(*stage);
+    Graph graph = splitReductions(pool_, builder.finish(std::move(outputs)), device_, {});
+    for (size_t i = 0; i < needed.size(); ++i) *needed[i] = graph.outputs[i];
     for (Step& step : fuse(pool_, graph, device_, {})) {
       for (Group& group : step.groups) {
         group.reason = kReason;
@@ -174,8 +187,6 @@ class Packer {
       }
     }
     graph_.stages.insert(graph_.stages.end(), graph.stages.begin(), graph.stages.end());
-    member.prepared.insert(member.prepared.end(), graph.outputs.begin(), graph.outputs.end());
-    return {graph.outputs[0], graph.outputs[1], graph.outputs[2]};
   }
 
   StagePool& pool_;
