@@ -14,7 +14,8 @@ constexpr int64_t kMostItems = 4096;
 /// Rewrites one body. Ids are those of `source_`, but for what the functions give, which are in `result_`.
 class Batcher {
  public:
-  Batcher(const Program& source, int64_t width) : source_(source), width_(width) {}
+  Batcher(const Program& source, int64_t width, bool exactProducts)
+      : source_(source), width_(width), exactProducts_(exactProducts) {}
 
   std::optional<Program> run(const std::vector<bool>& inputVaries) && {
     for (const Value& value : source_.values) {
@@ -122,9 +123,7 @@ class Batcher {
       case Op::Guard: return copy(value, {underPredicates(value, first)});
       case Op::Table: return table(value);
       case Op::Region: return region(value);
-      case Op::Matmul:
-        if (varies_[first]) return std::nullopt;
-        return copy(value, operandsOf(value));
+      case Op::Matmul: return varies_[first] ? sumOfProducts(value) : copy(value, operandsOf(value));
       case Op::Lookup: return varies_[first] ? gather(value) : copy(value, operandsOf(value));
       case Op::Transpose: value.numbers.push_back(std::ssize(shape)); return copy(value, operandsOf(value));
       case Op::Reduce:
@@ -158,6 +157,29 @@ class Batcher {
     return copy(value, {left(), right()});
   }
 
+  /// A matmul whose left factor varies.
+  std::optional<ValueId> sumOfProducts(const Value& value) {
+    const ValueId a = value.operands[0], b = value.operands[1];
+    const int64_t terms = typeOf(b).shape[0], rows = typeOf(a).count() / terms,
+                  columns = typeOf(b).count() / terms;
+    if (terms > kMostItems || value.type.count() > kMostItems / terms) return std::nullopt;
+    const Type factors{value.type.scalar, {rows, terms, columns}};
+    const Scalar sum = exactProducts_ && factors.scalar == Scalar::F32 ? Scalar::F64 : factors.scalar;
+    const auto cast = [&](ValueId made, Scalar to) {
+      const Type& from = result_.values[made].type;
+      return from.scalar == to ? made : add({.type = {to, from.shape}, .op = Op::Cast, .operands = {made}});
+    };
+    const ValueId left = cast(turned(whole(a), {1, columns, rows * terms, width_}, factors), sum);
+    const ValueId right = cast(repeated(b, factors.shape), sum);
+    const ValueId products =
+        add({.type = widened({sum, factors.shape}), .op = Op::Map, .operands = {left, right}, .fn = Fn::Mul});
+    const ValueId sums =
+        add({.type = widened({sum, value.type.shape}), .op = Op::Reduce, .operands = {products}, .axis = 1});
+    Value last = value;
+    last.op = Op::Reshape;
+    return copy(last, {cast(sums, factors.scalar)});
+  }
+
   /// A lookup whose positions vary.
   std::optional<ValueId> gather(const Value& value) {
     const ValueId positions = value.operands[0], source = value.operands[1];
@@ -179,7 +201,7 @@ class Batcher {
       varies[0] = true;
       operands[0] = whole(value.operands[0]);
     }
-    std::optional<Program> body = Batcher(*value.body, width_).run(varies);
+    std::optional<Program> body = Batcher(*value.body, width_, exactProducts_).run(varies);
     if (!body) return std::nullopt;
     value.body = std::make_shared<const Program>(std::move(*body));
     return copy(value, std::move(operands));
@@ -187,6 +209,7 @@ class Batcher {
 
   const Program& source_;
   int64_t width_;
+  bool exactProducts_;
   Program result_;
   std::vector<ValueId> ids_;
   std::vector<bool> varies_;
@@ -194,10 +217,10 @@ class Batcher {
 
 }  // namespace
 
-std::optional<Program> batched(const Program& body, int64_t width) {
+std::optional<Program> batched(const Program& body, int64_t width, bool exactProducts) {
   std::vector<bool> varies(body.inputs.size());
   varies[0] = true;
-  return Batcher(body, width).run(varies);
+  return Batcher(body, width, exactProducts).run(varies);
 }
 
 }  // namespace xir::interp

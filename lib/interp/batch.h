@@ -12,6 +12,9 @@ namespace xir::interp {
 /// length. A run that succeeds gives the bits that the items would give one by one. A run that fails tells
 /// nothing, since it may also fail under a false predicate. Nothing, if the body has an operation that is not
 /// worth rewriting.
-std::optional<Program> batched(const Program& body, int64_t width);
+///
+/// `exactProducts` says that the run forms the products of an f32 `matmul` in f64, though it holds values as
+/// f32.
+std::optional<Program> batched(const Program& body, int64_t width, bool exactProducts);
 
 }  // namespace xir::interp

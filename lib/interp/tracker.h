@@ -30,6 +30,7 @@ class Tracker {
   Tracked zeros(const Type& type) const { return {reference_.zeros(type)}; }
   static Tracked itemsOf(const Tracked& vector, int64_t first, const Shape& shape);
   static void setItems(Tracked& vector, int64_t first, const Tracked& items);
+  bool exactProducts() const { return reference_.exactProducts(); }
 
   template <class Compute>
   Tracked steer(const Tracked& control, const Type& result, Compute compute) {

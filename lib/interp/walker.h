@@ -42,6 +42,7 @@ struct Plain {
   static void setItems(Array& vector, int64_t first, const Array& items) {
     interp::setItems(vector, first, items);
   }
+  bool exactProducts() const { return order == Order::Any && !widths.widenFloats; }
   /// Gives what `compute` makes of a predicate or a count, which decides what runs.
   template <class Compute>
   Array steer(const Array& control, const Type& /*result*/, Compute compute) const {
@@ -177,7 +178,7 @@ class Walker {
 
   const Program* batchOf(const Program& body, int64_t width) {
     const auto [place, fresh] = batches_.try_emplace({&body, width});
-    if (fresh && width > 1) place->second = batched(body, width);
+    if (fresh && width > 1) place->second = batched(body, width, semantics_.exactProducts());
     return place->second ? &*place->second : nullptr;
   }
 

@@ -43,11 +43,12 @@ std::string eachOf(const std::string& body, int items) {
 TEST_CASE("a batch gives what its items give one by one") {
   const std::string operations = GENERATE(
       "%r = map sub %k %m", "%r = select %odd %k %i", "%r = reduce mul axis=2 %m", "%r = reduce max %m",
-      "%r = matmul %k %v", "%r = take -2 axis=2 %m", "%r = drop 1 %m", "%r = reshape [4 2] %v",
-      "%r = reshape [2] %m", "%r = table sub %v %k", "%r = table idiv %three %m", "%r = table left %v %m",
-      "%r = table right %m %v", "%r = table left %k %m", "%r = transpose %m", "%r = rotate axis=2 1 2 %m",
-      "%r = lookup %at %k", "%r = lookup axis=2 %at %k", "%p = concat %at %two\n%r = lookup axis=2 %p %k",
-      "%r = lookup %two %m", "%r = concat %i %three", "%r = concat axis=2 %k %m", "%r = topk 2 %v",
+      "%r = matmul %k %v", "%r = matmul %m %v", "%t = transpose %k\n%r = matmul %m %t",
+      "%r = take -2 axis=2 %m", "%r = drop 1 %m", "%r = reshape [4 2] %v", "%r = reshape [2] %m",
+      "%r = table sub %v %k", "%r = table idiv %three %m", "%r = table left %v %m", "%r = table right %m %v",
+      "%r = table left %k %m", "%r = transpose %m", "%r = rotate axis=2 1 2 %m", "%r = lookup %at %k",
+      "%r = lookup axis=2 %at %k", "%p = concat %at %two\n%r = lookup axis=2 %p %k", "%r = lookup %two %m",
+      "%r = concat %i %three", "%r = concat axis=2 %k %m", "%r = topk 2 %v",
       "%r = predicated %odd map neg %k", "%r = predicated %odd map idiv %m %low",
       "%even = map not %odd\n%r = predicated %even guard %odd \"odd\"",
       "%r = region repeat:3 %k %i {\n%s = input i64 [2 3]\n%j = input i64 []\n%n = map mul %s %j\noutput "
@@ -55,7 +56,7 @@ TEST_CASE("a batch gives what its items give one by one") {
       "%r = region once %v %k {\n%a = input i64 [3]\n%b = input i64 [2 3]\noutput %b\n}");
   CAPTURE(operations);
   const Program body = program(bodyWith(operations));
-  REQUIRE(interp::batched(body, 2).has_value());
+  REQUIRE(interp::batched(body, 2, true).has_value());
   constexpr int kItems = 515;
   std::string expected;
   for (int i = 1; i <= kItems; ++i) {
@@ -63,6 +64,22 @@ TEST_CASE("a batch gives what its items give one by one") {
     expected.back() = i < kItems ? ' ' : '\n';
   }
   CHECK(eachOf(bodyWith(operations), kItems) == expected);
+}
+
+TEST_CASE("a batched f32 product keeps the bits of its order") {
+  const Program squares = program(R"(%x = const f32 [2] 4097
+                                     %r = region each %x {
+                                       %i = input f32 []
+                                       %zero = const f32 [2] 0 1
+                                       %v = map sub %i %zero
+                                       %signs = const f32 [2] 1 -1
+                                       %w = map mul %v %signs
+                                       %dot = matmul %v %w
+                                       output %dot
+                                     }
+                                     output %r)");
+  CHECK(formatArray(interpret(squares, {})[0]) == "8193.0 8193.0\n");
+  CHECK(formatArray(interpret(squares, {}, Order::Reference)[0]) == "8192.0 8192.0\n");
 }
 
 TEST_CASE("a batch that fails reports its lowest item, though another fails sooner") {
