@@ -24,7 +24,7 @@ xir_install_pkg_config(xirrt development "" "Runs bundles from xirc on OpenCL de
 xir_install_pkg_config(xirrt_interp development xirrt "The interpreter, as a device for xirrt")
 
 install(TARGETS xirc xir_compiler EXPORT xirCompiler COMPONENT compiler)
-install(TARGETS xetal_ext_gpu DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT compiler)
+install(TARGETS xirc_core xetal_ext_gpu DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT compiler)
 install(FILES lib/embed/xirc.h TYPE INCLUDE COMPONENT compiler)
 install(EXPORT xirCompiler NAMESPACE xir:: DESTINATION ${package_folder} COMPONENT compiler)
 # These are built into xirc, and installed as starting points.

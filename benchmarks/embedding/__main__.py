@@ -77,7 +77,7 @@ def _peak_bytes(*command: str | Path) -> int:
 
 
 def _write_ones(path: Path, items: int) -> None:
-    """In pieces, since a child's peak memory starts from its parent's."""
+    """In pieces, since a child's peak memory is at least its parent's."""
     piece = np.ones(min(items, 1 << 20), np.float32)
     with path.open("wb") as file:
         if path.suffix == ".npy":
@@ -104,9 +104,9 @@ def binding(build: Path) -> None:
     for suffix in (".bin", ".npy", ".xta"):
         with tempfile.TemporaryDirectory() as folder:
             data = Path(folder, f"x{suffix}")
-            (idle, least), (seconds, peak) = (_cost_of_sum(build, data, n) for n in (16, LARGE_ITEMS))
+            (idle, _), (seconds, peak) = (_cost_of_sum(build, data, n) for n in (16, LARGE_ITEMS))
             reading = _median(partial(_read, data), 1, 5)
-        added, memory = seconds - idle, (peak - least) / (4 * LARGE_ITEMS)
+        added, memory = seconds - idle, peak / (4 * LARGE_ITEMS)
         print(
             f"xirrun, bind and sum 1 GiB of {suffix}: {added * 1e3:.0f} ms, "
             f"{added / reading:.2f}x reading it, in {memory:.2f}x its size"

@@ -1,56 +1,29 @@
+// libxirc only opens the compiler. Were Clang linked to the user's program, its symbols would replace those
+// of any other Clang in an OpenCL driver, and the driver would crash.
 #include "xirc.h"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
-#include <cstring>
 
-#include "boundary.h"
-#include "xir/embed/request.h"
-#include "xirrt/ports.h"
-
-using namespace xirrt::api;
+#include "core.h"
 
 namespace {
 
-std::vector<std::string> listOf(const char* const* texts) {
-  std::vector<std::string> list;
-  while (texts && *texts) list.emplace_back(*texts++);
-  return list;
-}
-
-xir::Request requestOf(const char* text, const xirc_options& options) {
-  if (static_cast<unsigned>(options.language) > XIRC_XETAL)
-    throw BadArgument("`language` is not an xirc_language");
-  xir::Request request{.source = {.text = text,
-                                  .name = options.name ? options.name : "<text>",
-                                  .importFolders = listOf(options.library_path),
-                                  .function = options.function ? options.function : ""},
-                       .isXetal = options.language == XIRC_XETAL,
-                       .options = {.targets = listOf(options.targets)}};
-  if (options.schedule) request.options.schedule = xir::parseSchedule(options.schedule, "<schedule>");
-  for (const std::string& parameter : listOf(options.parameters))
-    request.source.parameters.push_back(xir::xetal::parseParameter(parameter));
-  for (size_t i = 0; i < options.constant_count; ++i) {
-    const xirc_constant& constant = given(options.constants, "constants")[i];
-    const auto read = [constant](const xirrt::Type& type, const std::string& name) {
-      return fitInput(viewOf(constant.scalar, constant.items, constant.count, type, "input", name), type,
-                      name);
-    };
-    request.freezes.push_back({given(constant.name, "name"), read});
-  }
-  return request;
-}
+thread_local const char* message = "";
 
 }  // namespace
 
 xirrt_status xirc_compile(const char* text, const xirc_options* options, void** bundle, size_t* size) {
-  return guarded(XIRRT_BAD_PROGRAM, [&] {
-    *given(bundle, "bundle") = nullptr;
-    *given(size, "size") = 0;
-    const std::string bytes = xirrt::encodeBundle(
-        xir::compile(requestOf(given(text, "text"), options ? *options : xirc_options{})));
-    if (!(*bundle = std::malloc(bytes.size()))) throw std::bad_alloc();
-    std::memcpy(*bundle, bytes.data(), *size = bytes.size());
-  });
+  if (bundle) *bundle = nullptr;
+  if (size) *size = 0;
+  // Opening it again only counts a reference. It stays, since LLVM cannot be unloaded.
+  void* const core = ::dlopen("$ORIGIN/" XIR_CORE_FILE, RTLD_NOW | RTLD_LOCAL);
+  void* const compile = core ? ::dlsym(core, "xircCompile") : nullptr;
+  if (compile)
+    return reinterpret_cast<decltype(&xircCompile)>(compile)(text, options, bundle, size, &message);
+  message = ::dlerror();
+  return XIRRT_INTERNAL_ERROR;
 }
 
 void xirc_free(void* bundle) { std::free(bundle); }

@@ -12,7 +12,7 @@ from . import _core
 from ._arguments import Path, as_dense, as_keys, as_texts
 
 _PRODUCT = "{ a b -> a '+ '* i_nner b }"
-_DENSE = "{ x wb -> (x '+ '* i_nner -1 d_rop wb) + (o_ffsets t_ally x) 'r_ight t_able r_avel -1 t_ake wb }"
+_DENSE = "{ x wb -> y := x '+ '* i_nner -1 d_rop wb; y + (s_hape y) r_eshape -1 t_ake wb }"
 _TOLERANCE = 1e-5
 
 

@@ -21,7 +21,7 @@ echo "the libraries are small, and export only their own functions"
 for file in libxirrt.so libxirrt.a; do (($(stat -Lc %s "$library/$file") < 2000000)); done
 [[ $(ldd "$library/libxirrt.so" "$library/libxirrt_interp.so") != *@(LLVM|OpenCL)* ]]
 symbols=$(nm -gDj --defined-only "$library"/*.so && nm -gj --defined-only "$library"/*.a)
-[[ $symbols == *xirrt_run* && -z $(grep -Ev '^(xirrt_|xirc_|xetal_extension_v1$|$)|:$' <<<"$symbols") ]]
+[[ $symbols == *xirrt_run* && -z $(grep -Ev '^(xirrt_|xirc_|xircCompile$|xetal_extension_v1$|$)|:$' <<<"$symbols") ]]
 
 echo "find_package, and one executable in an empty folder"
 cmake -S network -B network/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_FLAGS="-Wall -Wextra -Wpedantic -Werror" >/dev/null
@@ -37,6 +37,12 @@ eval "flags=($(pkg-config --cflags --libs xirrt_interp))"
 c++ -x c++ -Wall -Wextra -Werror network/main.c -Inetwork/build/network.bundles "${flags[@]}" -o shared
 mkdir broken && touch broken/libOpenCL.so.1
 [[ $(LD_LIBRARY_PATH=$scratch/broken:$library ./shared) == "interp: 5 6 6 5" ]]
+
+echo "the compiler's library"
+eval "flags=($(pkg-config --cflags --libs xirc))"
+cc "$sources/test/embed/api_test.c" -I"$build/test/embed/c_api_test.bundles" "${flags[@]}" -lxirrt_interp -lOpenCL -o api
+LD_LIBRARY_PATH=$library ./api
+[[ $(LD_LIBRARY_PATH=$library ldd api) != *@(LLVM|clang)* ]]
 
 rm -rf "$prefix" network
 [[ $(cd empty && ./network) == @(cpu|gpu|nvidia*)": 0 1 1 0" ]]

@@ -194,6 +194,7 @@ def test_helpers():
     wb = np.arange(8.0).reshape(4, 2)
     assert xirc.near(A @ wb[:3], xirc.product(A, wb[:3]))
     assert xirc.near(A @ wb[:3] + wb[3], xirc.dense(A, wb)) == "ok"
+    assert xirc.near(A[0] @ wb[:3] + wb[3], xirc.dense(A[0], wb, device="interp"))
     assert xirc.near([1, np.inf], [1.000001, np.inf])
     assert xirc.near([1, 2], [1]) == "FAIL: shapes (2,) and (1,)"
     assert not any(xirc.near(*pair) for pair in ((1, 1.0001), (1, np.nan), (np.inf, 1)))

@@ -11,15 +11,16 @@
 namespace xirrt::opencl {
 namespace {
 
-/// The bus moves a piece at a time, and a thread a grain of one.
+/// The bus moves a piece at a time, and a thread a grain of one. On an H100, half the slots or ten threads
+/// lose a quarter of the speed.
 constexpr size_t kPieceBytes = 4 << 20;
 constexpr size_t kGrainBytes = 256 << 10;
-constexpr size_t kSlots = 4;
+constexpr size_t kSlots = 8;
 constexpr size_t kMostThreads = 14;
 
 constexpr size_t kLeastRingBytes = 8 << 20;
 /// Pinning the ring takes as long as moving this much without it.
-constexpr size_t kRingPaysFromBytes = 64 << 20;
+constexpr size_t kRingPaysFromBytes = 128 << 20;
 constexpr size_t kHugePageBytes = 2 << 20;
 
 size_t countIn(size_t bytes, size_t each) { return (bytes + each - 1) / each; }

@@ -101,7 +101,7 @@ TEST_CASE("an input that was carried from a shared array outlives that array's b
 }
 
 TEST_CASE("large arrays reach a distant device, and come back, through the pinned ring") {
-  constexpr int64_t kItems = (9 << 20) + 12'345;
+  constexpr int64_t kItems = (16 << 20) + 12'345;
   opencl::Hardware hardware = opencl::findHardware().at(0);
   hardware.cpu = false;
   hardware.distant = true;
