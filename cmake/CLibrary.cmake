@@ -1,11 +1,12 @@
 # The libraries that users link. Each is C++ inside, and exports nothing but its C functions.
 include(GNUInstallDirs)
 
-# xir_exports(TARGET PATTERN) hides every symbol of a shared library that does not match the pattern.
+# xir_exports(TARGET PATTERN) hides every symbol of a shared library that does not match the pattern. Its
+# imports are bound as it loads, before an OpenCL driver can bring another Clang.
 function(xir_exports target pattern)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
   file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--gc-sections)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--gc-sections LINKER:-z,now)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 

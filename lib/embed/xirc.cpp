@@ -1,5 +1,6 @@
-// libxirc only opens the compiler. Were Clang linked to the user's program, its symbols would replace those
-// of any other Clang in an OpenCL driver, and the driver would crash.
+// libxirc only opens the compiler. Clang's symbols have no versions, and OpenCL drivers bring other Clangs.
+// Linked to the user's program, ours would replace theirs; bound after a driver has started, theirs may
+// replace ours. So the compiler is opened privately, and as early as can be.
 #include "xirc.h"
 
 #include <dlfcn.h>
@@ -12,16 +13,20 @@ namespace {
 
 thread_local const char* message = "";
 
+/// Opening it again only counts a reference. It stays, since LLVM cannot be unloaded.
+decltype(&xircCompile) findCompiler() {
+  void* const core = ::dlopen("$ORIGIN/" XIR_CORE_FILE, RTLD_NOW | RTLD_LOCAL);
+  return reinterpret_cast<decltype(&xircCompile)>(core ? ::dlsym(core, "xircCompile") : nullptr);
+}
+
+[[gnu::constructor]] void openEarly() { findCompiler(); }
+
 }  // namespace
 
 xirrt_status xirc_compile(const char* text, const xirc_options* options, void** bundle, size_t* size) {
   if (bundle) *bundle = nullptr;
   if (size) *size = 0;
-  // Opening it again only counts a reference. It stays, since LLVM cannot be unloaded.
-  void* const core = ::dlopen("$ORIGIN/" XIR_CORE_FILE, RTLD_NOW | RTLD_LOCAL);
-  void* const compile = core ? ::dlsym(core, "xircCompile") : nullptr;
-  if (compile)
-    return reinterpret_cast<decltype(&xircCompile)>(compile)(text, options, bundle, size, &message);
+  if (const auto compile = findCompiler()) return compile(text, options, bundle, size, &message);
   message = ::dlerror();
   return XIRRT_INTERNAL_ERROR;
 }

@@ -1,5 +1,6 @@
 #include "frontend.h"
 
+#include <clang/Basic/Version.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
@@ -45,12 +46,21 @@ constexpr std::array kCommonFlags = {
     kFileName,
 };
 
+/// A Clang that the process loaded before ours has taken its place, and any other call would crash.
+void requireOwnClang() {
+  const std::string bound = clang::getClangFullVersion();
+  if (bound.find("version " + std::to_string(CLANG_VERSION_MAJOR) + '.') != std::string::npos) return;
+  throw xirrt::Error(
+      bound + " was already in this process, and hides the compiler's own; load xirc before OpenCL starts");
+}
+
 }  // namespace
 
 bool available() { return true; }
 
 std::unique_ptr<llvm::Module> compileOpenCl(llvm::LLVMContext& context, std::string_view source,
                                             std::span<const char* const> targetFlags) {
+  requireOwnClang();
   std::vector<const char*> flags(targetFlags.begin(), targetFlags.end());
   flags.insert(flags.end(), kCommonFlags.begin(), kCommonFlags.end());
   if (source.size() < kHeaderPaysFromBytes) flags.push_back("-fdeclare-opencl-builtins");

@@ -7,6 +7,11 @@ add_executable(c_api_test api_test.c)
 target_link_libraries(c_api_test PRIVATE xir::runtime xir::interpreter xir::compiler OpenCL::OpenCL)
 xir_add_bundle(c_api_test tally.xir)
 add_test(NAME c_api COMMAND c_api_test)
+# That driver holds another Clang than the compiler does.
+add_test(NAME c_api_beside_clang COMMAND sh -c
+  [[test -n "$XIR_SPIRV_VENDORS" || exit 77; OCL_ICD_VENDORS=$XIR_SPIRV_VENDORS exec "$0"]] $<TARGET_FILE:c_api_test>)
+set_tests_properties(c_api_beside_clang PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK state.txt)
+set_tests_properties(c_api PROPERTIES RESOURCE_LOCK state.txt)
 
 add_executable(xetal_extension_test xetal_test.c)
 target_link_libraries(xetal_extension_test PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
