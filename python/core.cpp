@@ -82,7 +82,7 @@ template <class T>
 struct Guarded {
   explicit Guarded(T value) : value_(std::move(value)) {}
 
-  auto use(auto work) {
+  auto use(const auto& work) {
     const nb::gil_scoped_release released;
     const std::scoped_lock lock(mutex_);
     return work(value_);
