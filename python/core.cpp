@@ -1,5 +1,5 @@
-// xirc._core: the compiler and the runtime, for the package around it. Arrays arrive dense and of XIR's five
-// types. Work is done without the GIL, and each object's own lock is never waited for with it.
+// xirc._core: the compiler and the runtime, for the package around it. Work is done without the GIL, and each
+// object's own lock is never waited for with it.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
@@ -22,7 +22,6 @@ namespace nb = nanobind;
 namespace xir {
 namespace {
 
-using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Key = std::variant<int, std::string>;
 using Texts = std::vector<std::string>;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
@@ -32,22 +31,57 @@ nb::dlpack::dtype dtypeOf(Scalar scalar) {
                                 : withType(scalar, []<class T>(T) { return nb::dtype<T>(); });
 }
 
-/// Keeps the NumPy array alive.
-Array fromNumpy(const Dense& dense) {
-  for (const Scalar scalar : {Scalar::F32, Scalar::F64, Scalar::I64, Scalar::I32, Scalar::Bool}) {
-    if (dense.dtype() != dtypeOf(scalar)) continue;
-    return {{scalar, {dense.shape_ptr(), dense.shape_ptr() + dense.ndim()}},
-            {std::make_shared<Dense>(dense), static_cast<std::byte*>(const_cast<void*>(dense.data()))}};
-  }
-  throw nb::type_error("XIR has no such type");
+/// By its format in the buffer protocol.
+std::optional<Scalar> scalarOf(std::string_view format, Py_ssize_t bytes) {
+  if (format.starts_with('<') || format.starts_with('=')) format.remove_prefix(1);
+  if (format == "?") return Scalar::Bool;
+  if (format == "f" || format == "d") return bytes == 4 ? Scalar::F32 : Scalar::F64;
+  if (format == "i" || format == "l" || format == "q") return bytes == 4 ? Scalar::I32 : Scalar::I64;
+  return std::nullopt;
 }
 
-std::vector<Array> fromNumpy(const std::vector<Dense>& arrays) {
-  std::vector<Array> converted;
-  converted.reserve(arrays.size());
-  for (const Dense& dense : arrays) converted.push_back(fromNumpy(dense));
-  return converted;
+/// A plain NumPy array's own items, if they are dense and of one of XIR's types. It stays alive meanwhile.
+std::optional<Array> inPlace(nb::handle value) {
+  struct View : Py_buffer {
+    ~View() {
+      const nb::gil_scoped_acquire acquired;
+      PyBuffer_Release(this);
+    }
+  };
+  if (std::string_view(Py_TYPE(value.ptr())->tp_name) != "numpy.ndarray") return std::nullopt;
+  const auto view = std::make_shared<View>();
+  if (PyObject_GetBuffer(value.ptr(), view.get(), PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  const std::optional<Scalar> scalar = scalarOf(view->format, view->itemsize);
+  if (!scalar || (view->len > 0 && reinterpret_cast<uintptr_t>(view->buf) % view->itemsize != 0))
+    return std::nullopt;
+  return Array({*scalar, {view->shape, view->shape + view->ndim}},
+               {view, static_cast<std::byte*>(view->buf)});
 }
+
+Array fromPython(nb::handle value) {
+  if (std::optional<Array> array = inPlace(value)) return std::move(*array);
+  return inPlace(nb::module_::import_("xirc._arguments").attr("as_dense")(value)).value();
+}
+
+/// A call's arrays, the last of which have names.
+struct Arguments {
+  explicit Arguments(const nb::tuple& unnamed) {
+    arrays.reserve(unnamed.size());
+    for (const nb::handle value : unnamed) arrays.push_back(fromPython(value));
+  }
+  Arguments(const nb::tuple& unnamed, const nb::dict& named) : Arguments(unnamed) {
+    for (const auto& [name, value] : named) {
+      lastNames.push_back(nb::cast<std::string>(name));
+      arrays.push_back(fromPython(value));
+    }
+  }
+
+  std::vector<Array> arrays;
+  Texts lastNames;
+};
 
 nb::object toNumpy(const Array& array) {
   const nb::capsule owner(new Array(array), [](void* kept) noexcept { delete static_cast<Array*>(kept); });
@@ -105,7 +139,8 @@ Compiled compiledFrom(xirrt::Bundle bundle) {
 }
 
 /// An input that is given twice is refused before any is bound.
-void bindAll(xirrt::Session& session, const std::vector<Array>& arrays, const Texts& lastNames, bool share) {
+void bindAll(xirrt::Session& session, const Arguments& arguments, bool share) {
+  const auto& [arrays, lastNames] = arguments;
   const std::vector<xirrt::Port>& ports = session.manifest().inputs;
   const int unnamed = static_cast<int>(arrays.size() - lastNames.size());
   std::vector<int> inputs;
@@ -120,7 +155,8 @@ void bindAll(xirrt::Session& session, const std::vector<Array>& arrays, const Te
 }
 
 /// The arguments are shared only while this lasts.
-std::vector<Array> apply(Specialiser& function, const std::vector<Array>& arguments) {
+std::vector<Array> apply(Specialiser& function, const Arguments& given) {
+  const std::vector<Array>& arguments = given.arrays;
   std::vector<Type> types;
   types.reserve(arguments.size());
   for (const Array& argument : arguments) types.push_back(argument.type());
@@ -129,7 +165,7 @@ std::vector<Array> apply(Specialiser& function, const std::vector<Array>& argume
     for (int i = 0; i < std::ssize(arguments); ++i) session->unbind(i);
   };
   try {
-    bindAll(*session, arguments, {}, true);
+    bindAll(*session, given, true);
     session->run();
     std::vector<Array> outputs = outputsOf(*session);
     release();
@@ -149,11 +185,11 @@ void makeRequest(Request* request, const std::string& text, const std::string& n
 }
 
 Compiled compileRequest(Request request, const Texts& parameters, const Texts& targets,
-                        const std::map<std::string, Dense>& constants) {
+                        const std::map<std::string, nb::object>& constants) {
   for (const std::string& text : parameters) request.source.parameters.push_back(xetal::parseParameter(text));
   request.options.targets = targets;
-  for (const auto& [key, dense] : constants)
-    request.freezes.push_back({key, std::bind_front(xirrt::fitInput, fromNumpy(dense))});
+  for (const auto& [key, value] : constants)
+    request.freezes.push_back({key, std::bind_front(xirrt::fitInput, fromPython(value))});
   const nb::gil_scoped_release released;
   return compiledFrom(compile(request));
 }
@@ -201,13 +237,13 @@ void defineSession(nb::module_& module) {
     const nb::gil_scoped_release released;
     new (self) Session({compiled.bundle, xirrt::findDevice(device)});
   };
-  const auto bind = [](Session& self, const std::vector<Dense>& arrays, const Texts& names, bool share) {
+  const auto bind = [](Session& self, const nb::tuple& unnamed, const nb::dict& named, bool share) {
     self.use(
-        [&, inputs = fromNumpy(arrays)](xirrt::Session& session) { bindAll(session, inputs, names, share); });
+        [&, given = Arguments(unnamed, named)](xirrt::Session& session) { bindAll(session, given, share); });
   };
-  const auto call = [](Session& self, const std::vector<Dense>& arrays, const Texts& names, bool share) {
-    return toNumpy(self.use([&, inputs = fromNumpy(arrays)](xirrt::Session& session) {
-      bindAll(session, inputs, names, share);
+  const auto call = [](Session& self, const nb::tuple& unnamed, const nb::dict& named, bool share) {
+    return toNumpy(self.use([&, given = Arguments(unnamed, named)](xirrt::Session& session) {
+      bindAll(session, given, share);
       session.run();
       return outputsOf(session);
     }));
@@ -247,9 +283,9 @@ void defineFunction(nb::module_& module) {
              const nb::gil_scoped_release released;
              new (self) Function({request, xirrt::findDevice(device)});
            })
-      .def("call", [](Function& self, const std::vector<Dense>& arrays) {
+      .def("call", [](Function& self, const nb::tuple& arrays) {
         return toNumpy(self.use(
-            [arguments = fromNumpy(arrays)](Specialiser& function) { return apply(function, arguments); }));
+            [arguments = Arguments(arrays)](Specialiser& function) { return apply(function, arguments); }));
       });
 }
 

@@ -27,7 +27,7 @@ class Function:
         self._core = _core.Function(request, device)
 
     def __call__(self, *arguments: ArrayLike) -> Any:
-        return self._core.call([*map(as_dense, arguments)])
+        return self._core.call(arguments)
 
     def __reduce__(self) -> tuple[type["Function"], tuple[Any, ...]]:
         return Function, self._arguments

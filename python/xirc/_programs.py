@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arguments import DTYPES, Path, as_dense, as_keys, as_texts
+from ._arguments import DTYPES, Path, as_keys, as_texts
 
 _SECONDS_BETWEEN_SIGNALS = 0.05
 
@@ -46,11 +46,11 @@ class Session:
 
     def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any:
         """Binds these inputs, keeps the others, and runs. Gives the output, or a tuple of several."""
-        return self._core.call([*map(as_dense, (*inputs, *named.values()))], [*named], self._share)
+        return self._core.call(inputs, named, self._share)
 
     def bind(self, /, *inputs: ArrayLike, **named: ArrayLike) -> None:
         """Puts inputs on the device, without running."""
-        self._core.bind([*map(as_dense, (*inputs, *named.values()))], [*named], self._share)
+        self._core.bind(inputs, named, self._share)
 
     def carry(self, output: int | str, input: int | str) -> None:
         """After each later run, makes the output that input, without leaving the device."""
@@ -166,5 +166,4 @@ def compile(
         os.fspath(schedule),
         as_keys(options),
     )
-    constants = {key: as_dense(value) for key, value in (bind or {}).items()}
-    return Program(request.compile(as_texts(parameters), as_texts(targets), constants))
+    return Program(request.compile(as_texts(parameters), as_texts(targets), dict(bind or {})))

@@ -63,6 +63,8 @@ def test_inputs_stay_on_the_device(add, device):
         lambda a: a[::-1].copy()[::-1],
         lambda a: np.frombuffer(b" " + a.tobytes(), a.dtype, offset=1).reshape(a.shape),
         lambda a: a.tolist(),
+        lambda a: a.astype(np.dtype("f4").newbyteorder("<")),
+        lambda a: np.ma.array(a),
         *(lambda a, dtype=dtype: a.astype(dtype) for dtype in (">f4", ">f8", "f2", "u1", "u8", ">i4", "q")),
     ],
 )
