@@ -1,6 +1,7 @@
 """Times each interface. Run as `python3 -m benchmarks.embedding` from the root, after `./dev test`."""
 
 import argparse
+import ctypes
 import os
 import statistics
 import struct
@@ -36,17 +37,27 @@ def _c(build: Path, *arguments: str | Path) -> None:
 
 def calls(build: Path) -> None:
     _c(build, "calls", build.resolve() / "lib" / "libxetal_ext_gpu.so")
+
+
+def python(build: Path) -> None:
+    """What Python adds to the same call from C: the median difference, as the two take turns."""
+    _run("cmake", "--build", build, "--target", "xir-call", "_core")
     sys.path.insert(0, str(build / "python"))
     import xirc
 
+    library = ctypes.CDLL(f"{build}/benchmarks/embedding/libxir-call.so")
     program, a = xirc.compile((HERE / "small.xir").read_text()), np.ones(16, np.float32)
-    functions: dict[str, Callable[..., object]] = {
-        "call": program.session(),
-        "call of the interpreter": program.session("interp"),
-        "call through accel": xirc.accel("{ a b -> a + b }"),
-    }
-    for name, function in functions.items():
-        print(f"Python, {name}: {_median(partial(function, a, a), 200, 41) * 1e6:.2f} us")
+    for device in ("opencl:0", "interp"):
+        if library.open_small(device.encode()) or library.call_small():
+            raise SystemExit(f"the call from C fails on {device}")
+        functions: dict[str, Callable[..., object]] = {
+            "session": program.session(device),
+            "accel": xirc.accel("{ a b -> a + b }", device=device),
+        }
+        for name, function in functions.items():
+            call = partial(function, a, a)
+            added = (_median(call, 50, 1) - _median(library.call_small, 50, 1) for _ in range(201))
+            print(f"Python, {name} on {device}: adds {statistics.median(added) * 1e6:.1f} us")
 
 
 def transfers(build: Path) -> None:
@@ -114,7 +125,7 @@ def binding(build: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (calls, start, binding, transfers)}
+    parts = {part.__name__: part for part in (calls, python, start, binding, transfers)}
     parser = argparse.ArgumentParser(prog="python3 -m benchmarks.embedding", description=__doc__)
     parser.add_argument("--only", type=some_of(list(parts)), default=list(parts), help=", ".join(parts))
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
