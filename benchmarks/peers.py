@@ -75,7 +75,7 @@ def _ways(case: Case, gpu: bool) -> Iterator[Peer]:
         yield from (Peer(case, "jax", call, n, precision) for n in unrolls for precision in precisions)
 
 
-def _time(run: Callable[[], Any], wait: Callable[[Any], None]) -> float:
+def time_bursts(run: Callable[[], Any], wait: Callable[[Any], None]) -> float:
     """Microseconds per run: the median over bursts of ten runs and one wait."""
     bursts: list[float] = []
     while not bursts or (len(bursts) < _MOST_BURSTS and sum(bursts) < _SECONDS_PER_TIMING):
@@ -130,7 +130,7 @@ class _Bench:
             outputs = run()
             wait(outputs)
             error = lab.error(peer.case, as_tuple(outputs), reference)
-            timing = Timing(_time(run, wait), error)
+            timing = Timing(time_bursts(run, wait), error)
             del run, outputs
             lab.release()
         return timing

@@ -1,4 +1,4 @@
-"""Times what a user waits for around a run: --check, text files, and binding a large file.
+"""Times what a user waits for around a run: compiling, --check, text files, and binding a large file.
 
 Run as `python3 -m benchmarks.waits` from the repository's root.
 """
@@ -68,6 +68,15 @@ class Bench:
         subprocess.run([self.tools / "xirc", source, "--target", "cpu", *flags], check=True)
         return [self.tools / "xirrun", source.with_suffix(".bundle")]
 
+    def compile(self, case: suite.Case) -> None:
+        source = self.folder / "program.xir"
+        source.write_text(case.text)
+        bundle, text = (_best(self.tools / "xirc", source, "--emit", kind) for kind in ("bundle", "opencl"))
+        print(
+            f"compile {case!s:<18} {bundle.seconds:5.2f} s, or {text.seconds * 1e3:3.0f} ms to OpenCL C",
+            flush=True,
+        )
+
     def check(self, case: suite.Case, order: str) -> bool:
         self.maker.submit(_save_inputs, case, self.folder).result()
         run = self._compile(case.text, "--order", order)
@@ -101,15 +110,19 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["check", "text", "bind"]
+    parts = ["compile", "check", "text", "bind"]
     parser = argparse.ArgumentParser(prog="python3 -m benchmarks.waits", description=__doc__)
     parser.add_argument("--parts", type=some_of(parts), default=parts, help=", ".join(parts))
-    parser.add_argument("--only", type=some_of(suite.NAMES), default=suite.NAMES, help="check these programs")
+    parser.add_argument(
+        "--only", type=some_of(suite.NAMES), default=suite.NAMES, help="compile and check these"
+    )
     parser.add_argument("--order", default="any", help="check under this order")
     parser.add_argument("--tools", type=Path, default=Path("build/bin"), help="where xirc and xirrun are")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
         bench = Bench(options.tools, Path(folder), maker)
+        for case in suite.select(["h100", "cpu"], options.only) if "compile" in options.parts else []:
+            bench.compile(case)
         cases = suite.select(["cpu"], options.only) if "check" in options.parts else []
         verdicts = [bench.check(case, options.order) for case in cases]
         if "text" in options.parts:

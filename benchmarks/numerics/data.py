@@ -112,7 +112,7 @@ def _scaled_lines(s: Source, a: Shape, b: Shape) -> Arrays:
 
 
 def _idle_peaks(below: int) -> Draw:
-    """Each line's greatest item meets a zero, so the sum is of items that a scale for the peak leaves small."""
+    """Each line's greatest item meets a zero, so the sum is of items that scaling leaves small."""
 
     def draw(s: Source, a: Shape, b: Shape) -> Arrays:
         left, right = np.ldexp(s.positive(a), -below), np.ldexp(s.positive(b), -below)

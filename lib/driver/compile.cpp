@@ -115,6 +115,7 @@ std::optional<CompiledTarget> compileTarget(xirrt::Bundle& bundle, StagePool& po
   if (optional && (!backend::available() || std::ranges::none_of(graph.stages, mayGain))) return {};
   graph = passes.after("split", splitReductions(pool, graph, device, options.schedule), pool, device.name);
   graph = passes.after("axes", splitAxes(pool, graph), pool, device.name);
+  graph = passes.after("share", shareFunctions(pool, graph, device), pool, device.name);
   graph = passes.after("pack", packOperands(pool, graph, device), pool, device.name);
   const std::vector<Step> steps = fuse(pool, graph, device, options.schedule);
   if (optional && !gainsFromHopper(steps)) return {};
@@ -170,7 +171,7 @@ void addTarget(xirrt::Bundle& bundle, StagePool& pool, const Graph& graph, const
 std::span<const std::string_view> passNames() {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"ranges", "narrow", "fold", "common", "dead", "lower", "counters", "tabulate", "inline", "copies",
-       "split", "axes", "pack", "fuse", "tile", "plan"});
+       "split", "axes", "share", "pack", "fuse", "tile", "plan"});
   return kNames;
 }
 

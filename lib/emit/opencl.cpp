@@ -114,7 +114,8 @@ class KernelPrinter {
     if (spaceOf(memory) == Space::Local)
       return line("local {} {}[{}] __attribute__((aligned({})));", type, nameOf(memory), memory.size,
                   productTypes_.empty() ? 16 : 128);
-    line("{} {}{};", type, nameOf(memory), isVariable(memory) ? "" : fmt::format("[{}]", memory.size));
+    line("{} {}{}{};", type, nameOf(memory), isVariable(memory) ? "" : fmt::format("[{}]", memory.size),
+         memory.space == Space::Local ? " __attribute__((aligned(64)))" : "");
   }
   static bool isVariable(const Memory& memory) { return memory.space == Space::Private && memory.size == 1; }
 
@@ -235,7 +236,7 @@ class KernelPrinter {
     const Spread spread = spreadOf(instr);
     const int lanes = kernel_.lanes;
     std::string items = spread.consecutive
-                            ? fmt::format("vload{}(0, {})", lanes, spread.base)
+                            ? helpers_.unaligned(spaceOf(*instr.memory), spread.item, lanes, spread.base)
                             : fmt::format("{}({}, {})",
                                           helpers_.gather(spaceOf(*instr.memory), spread.item, spread.type,
                                                           lanes, instr.contiguous),
@@ -244,7 +245,23 @@ class KernelPrinter {
                                       : items;
   }
 
+  /// A run of items for each lane of a vector, as a vector for each item.
+  void turn(const Instr& instr) {
+    const Spread spread = spreadOf(instr);
+    const std::string type = typeName(instr.type, kernel_.lanes), name = values_[instr.id] = freshName(instr);
+    const bool loads = instr.kind == Kind::Load;
+    const std::string helper = helpers_.turn(loads, instr.type, spread.type, kernel_.lanes);
+    if (loads) {
+      line("{} {}[{}];", type, name, instr.width);
+      return line("{}({}, {}, {});", helper, spread.base, spread.offsets, name);
+    }
+    line("const {} {}[] = {{{}}};", type, name, fmt::join(operands(instr, kernel_.lanes), ", "));
+    line("{}({}, {}, {}, {});", helper, spread.base, spread.offsets, name,
+         instr.mask ? operand(instr.mask, kernel_.lanes) : fmt::format("(int{})(-1)", kernel_.lanes));
+  }
+
   void store(const Instr& instr) {
+    if (kernel_.simd && instr.width > 1) return turn(instr);
     const Memory& memory = *instr.memory;
     const bool maskVaries = instr.mask && widthOf(instr.mask->varying) > 1;
     const std::string condition =
@@ -261,7 +278,8 @@ class KernelPrinter {
     std::string items = operand(instr.args[0], lanes);
     if (memory.type == Scalar::Bool) items = fmt::format("convert_uchar{}({} & 1)", lanes, items);
     if (spread.consecutive && !maskVaries)
-      return line("{}vstore{}({}, 0, {});", condition, lanes, items, spread.base);
+      return line("{}{} = {};", condition,
+                  helpers_.unaligned(spaceOf(memory), spread.item, lanes, spread.base), items);
     line("{}{}({}, {}, {}, {});", condition,
          helpers_.scatter(spaceOf(memory), spread.item, spread.type, lanes), spread.base, spread.offsets,
          items, maskVaries ? operand(instr.mask, lanes) : fmt::format("(int{})(-1)", lanes));
@@ -300,6 +318,7 @@ class KernelPrinter {
       case Kind::HostCounter: return fmt::format("trip{}", instr.bound);
       case Kind::Apply: return helpers_.apply(instr, operands(instr, width), width);
       case Kind::Component:
+        if (kernel_.simd) return fmt::format("{}[{}]", values_[instr.args[0]->id], instr.bound);
         return fmt::format(fmt::runtime(instr.type == Scalar::Bool ? "({}.s{} != 0)" : "{}.s{}"),
                            values_[instr.args[0]->id], instr.bound);
       case Kind::Load: return load(instr);
@@ -319,6 +338,7 @@ class KernelPrinter {
   }
 
   void define(const Instr& instr) {
+    if (kernel_.simd && instr.width > 1) return turn(instr);
     std::string text = expression(instr);
     if (instr.escapes) return line("{} = {};", values_[instr.id], text);
     const bool movable = instr.kind == Kind::Apply || instr.kind == Kind::Position ||

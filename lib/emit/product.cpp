@@ -115,7 +115,7 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
       const int k = step / {parts};
       const {sum} upper = {upper}, lower = {lower};
       local const {type}* right = {right} + {offset} + offsets[term] + {place} + get_local_id(0) % 4 * 2 * {run};
-      #pragma unroll
+      #pragma unroll{unroll}
       for (int i = 0; i < {count}; ++i) {{
         const {sum} item = {item};
         {sums}[i / 2 * 4 + i % 2] = fma(upper, item, {sums}[i / 2 * 4 + i % 2]);
@@ -134,7 +134,8 @@ std::string plainly(Helpers& helpers, const TileProduct& product, const ProductT
       fmt::arg("right", text.right), fmt::arg("offset", text.offset), fmt::arg("run", termsInRun(type)),
       fmt::arg("place", type == Scalar::F32 ? fmt::format("k / 4 * {} + k % 4", 4 * product.columns)
                                             : "k % 4 * 2 + k / 4"),
-      fmt::arg("count", product.sums->size / 2), fmt::arg("parts", product.halves ? 2 : 1),
+      fmt::arg("unroll", shuffles ? "" : " 1"), fmt::arg("count", product.sums->size / 2),
+      fmt::arg("parts", product.halves ? 2 : 1),
       fmt::arg("item", seen(fmt::format("right[(i / 2 * 8 + i % 2) * {}]", termsInRun(type)))),
       fmt::arg("sums", truncates ? "wide" : text.sums));
 }

@@ -278,16 +278,25 @@ std::string isRun(Scalar offset, int lanes) {
 
 }  // namespace
 
+// Drivers spell `vloadn` item by item, and their optimisers then share the items of overlapping loads.
+std::string Helpers::unaligned(Memory::Space space, const std::string& item, int width,
+                               const std::string& address) {
+  const std::string name = define(
+      fmt::format("xir__{}{}", item, width),
+      fmt::format("typedef struct __attribute__((packed)) {{ {0}{1} v; }} xir__{0}{1};\n", item, width));
+  return fmt::format("(({} {}*)({}))->v", spaceName(space), name, address);
+}
+
 std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar offset, int lanes,
                             bool contiguous) {
   const std::string name = fmt::format("xir_{}_{}_{}{}_{}", contiguous ? "load" : "gather", spaceName(space),
                                        item, lanes, typeName(offset));
-  const std::string run =
-      contiguous ? fmt::format("  if ({}) return vload{}(0, base + at.s0);\n", isRun(offset, lanes), lanes)
-                 : "";
+  const std::string whole = contiguous ? fmt::format("  if ({}) return {};\n", isRun(offset, lanes),
+                                                     unaligned(space, item, lanes, "base + at.s0"))
+                                       : "";
   return define(name, fmt::format("__attribute__((always_inline)) {0}{1} {2}({3} const {0}* base, {4} at) "
                                   "{{\n{5}  return ({0}{1})({6});\n}}\n",
-                                  item, lanes, name, spaceName(space), typeName(offset, lanes), run,
+                                  item, lanes, name, spaceName(space), typeName(offset, lanes), whole,
                                   numbered(lanes, "base[at.s{:x}]")));
 }
 
@@ -299,7 +308,7 @@ std::string Helpers::scatter(Memory::Space space, const std::string& item, Scala
       fmt::format(
           R"(__attribute__((always_inline)) void {0}({1} {2}* base, {3} at, {2}{4} values, int{4} mask) {{
   if (all(mask) && {5}) {{
-    vstore{4}(values, 0, base + at.s0);
+    {7} = values;
     return;
   }}
   for (int i = 0; i < {4}; ++i) {{
@@ -308,7 +317,60 @@ std::string Helpers::scatter(Memory::Space space, const std::string& item, Scala
 }}
 )",
           name, spaceName(space), item, typeName(offset, lanes), lanes, isRun(offset, lanes),
-          typeName(offset)));
+          typeName(offset), unaligned(space, item, lanes, "base + at.s0")));
+}
+
+// Each 16 bytes of a vector hold one lane's run, so that squares turn within them, where shuffles are cheap.
+std::string Helpers::turn(bool loads, Scalar type, Scalar offset, int lanes) {
+  const size_t run = 16 / bytesOf(type), squares = lanes / run;
+  const std::string vector = typeName(type, lanes);
+  std::string body;
+  // Interleaving the first half of the vectors with the second, once for each bit of `run`, transposes them.
+  std::string from = loads ? "runs" : "items";
+  for (size_t bit = 1; bit < run; bit *= 2) {
+    const std::string to = fmt::format("mixed{}", bit);
+    body += fmt::format(
+        "  const {} {}[] = {{\n{}}};\n", vector, to, listOf(run, ",\n", [&](size_t v) {
+          // Whole swizzles, which drivers keep as shuffles. One takes two vectors of at most eight items.
+          const size_t piece = std::min(lanes, 8);
+          const std::string picks = listOf(piece, "", [&](size_t i) {
+            return fmt::format("{:x}", i % 2 * piece + i / run * run + v % 2 * run / 2 + i % run / 2);
+          });
+          return fmt::format("    ({})({})", vector, listOf(lanes / piece, ", ", [&](size_t half) {
+                               return fmt::format("(({0})({1}[{2}]{4}, {1}[{3}]{4})).s{5}",
+                                                  typeName(type, int(2 * piece)), from, v / 2,
+                                                  v / 2 + run / 2,
+                                                  lanes <= 8 ? ""
+                                                  : half     ? ".hi"
+                                                             : ".lo",
+                                                  picks);
+                             }));
+        }));
+    from = to;
+  }
+  const std::string name = fmt::format("xir_turn_{}_{}_{}", loads ? "in" : "out", vector, typeName(offset));
+  const auto runOf = [&](size_t lane) {
+    return unaligned(Memory::Space::Global, typeName(type), int(run), fmt::format("base + at.s{:x}", lane));
+  };
+  const auto each = [&](size_t lane) {
+    const std::string items =
+        listOf(run, "", [&](size_t i) { return fmt::format("{:x}", lane / run * run + i); });
+    return fmt::format("  if (mask.s{:x}) {} = {}[{}].s{};\n", lane, runOf(lane), from, lane % run, items);
+  };
+  if (!loads) {
+    return define(name, fmt::format("__attribute__((always_inline)) void {}(global {}* base, {} at, const "
+                                    "{}* items, int{} mask) {{\n{}{}}}\n",
+                                    name, typeName(type), typeName(offset, lanes), vector, lanes, body,
+                                    listOf(lanes, "", each)));
+  }
+  const std::string runs = listOf(run, ",\n", [&](size_t v) {
+    return fmt::format("    ({})({})", vector,
+                       listOf(squares, ", ", [&](size_t square) { return runOf(square * run + v); }));
+  });
+  return define(name, fmt::format("__attribute__((always_inline)) void {0}(global const {1}* base, {2} at, "
+                                  "{3}* items) {{\n  const {3} runs[] = {{\n{4}}};\n{5}{6}}}\n",
+                                  name, typeName(type), typeName(offset, lanes), vector, runs, body,
+                                  numbered(run, "  items[{0}] = " + from + "[{0}];\n", "")));
 }
 
 std::string Helpers::shuffle(Scalar type, Exchange exchange) {

@@ -43,9 +43,13 @@ class Helpers {
   /// (status, key...), or with `lanes` above 1, (status, mask, vectors of keys...).
   std::string report(size_t numbers, int lanes);
   std::string settled(size_t numbers);
+  /// The `width` items at `address`, as an lvalue.
+  std::string unaligned(Memory::Space space, const std::string& item, int width, const std::string& address);
   /// (base, offsets) and (base, offsets, values, mask), where `item` names the type in memory.
   std::string gather(Memory::Space space, const std::string& item, Scalar offset, int lanes, bool contiguous);
   std::string scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes);
+  /// (base, offsets, vectors) loads 16 bytes for each lane, and (base, offsets, vectors, mask) stores them.
+  std::string turn(bool loads, Scalar type, Scalar offset, int lanes);
   /// (value, bits in which the lanes differ), (value, lane of the warp) or (value, lane of the quad).
   enum class Exchange : uint8_t { Butterfly, Warp, Quad };
   std::string shuffle(Scalar type, Exchange exchange);

@@ -110,9 +110,9 @@ class Estimator {
     const std::array<std::pair<Uses, double>, 5> sharing = {{
         {ownAxes(member, layout_.fastAxes), double(tiled ? layout_.fast.tile() : layout_.fast.items())},
         {ownAxes(member, layout_.slowAxes), double(tiled ? layout_.slow.tile() : layout_.slow.items())},
-        {member.innerBits(), tiled && !wholeTile ? 4 * inner
-                             : member.isSmall()  ? inner
-                                                 : double(shape.inner.items())},
+        {member.innerBits(), tiled && !wholeTile                 ? 4 * inner
+                             : member.isSmall() || shape.rowwise ? inner
+                                                                 : double(shape.inner.items())},
         {axesWrittenOut(member), double(shape.writtenOut)},
         {stage.reducedBits() & ~axesWrittenOut(member), terms / double(shape.writtenOut)},
     }};
@@ -132,6 +132,10 @@ class Estimator {
                           !e->is(Operator::Select);
       if (isFlop) flops_ += trips * (e->is(Operator::Fma) ? 2 : 1) * pointsOf(stage, e->uses);
     });
+    // Any other way round, a CPU's contraction misses the cache or leaves lanes idle.
+    if (const Uses columns = rowwiseColumns(exprs_, stage, device_);
+        columns.any() && columns != member.innerBits())
+      perPoint *= 3;
     instructions_ += points * perPoint;
     if (!stage.isReduction()) return;
     flops_ += isFloat(stage.type) ? trips * stage.points() : 0;
@@ -214,8 +218,9 @@ Estimate estimate(ExprPool& exprs, const Group& group, const Device& device, con
                 .obstacle = "the lanes of one row would need different numbers of trips"};
   const bool reduces =
       std::ranges::any_of(group.members, [](const Member& member) { return member.stage->isReduction(); });
-  for (const Strategy strategy : {Strategy::Rows, Strategy::Staged, Strategy::Matrix}) {
-    if (strategy != Strategy::Rows && (!reduces || device.simd)) break;
+  const Strategy first = device.simd ? Strategy::Cached : Strategy::Rows;
+  for (const Strategy strategy : {first, Strategy::Staged, Strategy::Matrix}) {
+    if (strategy != first && (!reduces || device.simd)) break;
     if (strategy == Strategy::Matrix &&
         (device.matrix == MatrixUnit::None || device.maxWorkGroup < 2 * kMatrixRows))
       break;
@@ -227,7 +232,7 @@ Estimate estimate(ExprPool& exprs, const Group& group, const Device& device, con
     // An emulated unit is there to be tested, so it takes whatever it can.
     if (strategy == Strategy::Matrix && device.matrix == MatrixUnit::Emulated)
       next.microseconds = device.launchMicroseconds / 2;
-    if (strategy == Strategy::Rows ||
+    if (strategy == first ||
         (next.obstacle.empty() && (!best.obstacle.empty() || next.microseconds < best.microseconds)))
       best = next;
   }

@@ -107,6 +107,14 @@ class Fuser {
   Cluster withBestRows(Cluster cluster) const {
     const Group& group = cluster.group();
     if (!group.members[0].stage->isReduction()) return cluster;
+    if (const Uses columns =
+            group.members[0].asRows(rowwiseColumns(context_.exprs, *group.members[0].stage, context_.device));
+        columns.any()) {
+      for (size_t row = group.rows.size(); row-- > 0;) {
+        if (columns[row]) cluster.dropRow(row);
+      }
+      return cluster;
+    }
     std::string reason;
     for (size_t row = 0; row < group.rows.size(); ++row) {
       if (group.rows[row] > kSmallArray) continue;
@@ -287,7 +295,7 @@ class Fuser {
 };
 
 std::string printGroup(const Group& group) {
-  static constexpr std::array kStrategies = {"rows", "staged", "matrix"};
+  static constexpr std::array kStrategies = {"rows", "staged", "rows", "matrix"};
   std::string text = fmt::format("{} [{}]:", kStrategies[size_t(group.strategy)], fmt::join(group.rows, " "));
   for (const Member& member : group.members) {
     const bool checks = member.stage->kind == Kind::Check;

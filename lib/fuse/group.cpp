@@ -10,6 +10,7 @@ using Kind = Stage::Kind;
 /// Fewer rows or columns than this leave too little to share.
 constexpr int64_t kThinnestContraction = 8;
 constexpr int64_t kFewestMatrixRows = 32;
+constexpr int64_t kCostlyMap = 10;
 
 std::vector<int64_t> extentsAlong(const Stage& stage, Uses axes) {
   std::vector<int64_t> extents;
@@ -167,7 +168,7 @@ Index Anatomy::innerOffset(const Member& member, Index offset) {
 
 void Anatomy::noteRead(const Member& reader, const Member& member, Index offset) {
   Facts& facts = facts_[&member - group_.members.data()];
-  facts.readInside = true;
+  (reader.stage->isReduction() ? facts.readByReduction : facts.readByOthers) = true;
   const Index inner = innerOffset(member, offset);
   if (member.innerBits().none()) return;
   const Stage& stage = *reader.stage;
@@ -191,9 +192,13 @@ Storage Anatomy::chooseStorage(const Member& member) {
     feasible_ &= facts.pointwise;
     return Storage::Fragments;
   }
-  if (stage.kind == Kind::Result || (!facts.readInside && stage.kind != Kind::State)) return Storage::None;
-  if (stage.isMap() && (small ? facts.constantReads : facts.pointwise)) return Storage::None;
-  feasible_ &= small || strategy_ == Strategy::Rows;
+  if (stage.kind == Kind::Result ||
+      (!facts.readByReduction && !facts.readByOthers && stage.kind != Kind::State))
+    return Storage::None;
+  const bool cached = strategy_ == Strategy::Cached && stage.cost >= kCostlyMap && facts.readByReduction &&
+                      facts.readByOthers && member.innerSize() <= kLongestCachedRow;
+  if (stage.isMap() && (small ? facts.constantReads : facts.pointwise && !cached)) return Storage::None;
+  feasible_ &= small || strategy_ == Strategy::Rows || strategy_ == Strategy::Cached;
   return small ? Storage::Private : Storage::Local;
 }
 

@@ -187,9 +187,27 @@ class Chooser {
     }
   }
 
+  /// Lanes that are rows have to gather their loads, which pays where a row is short, or its items much used.
+  bool suitsRowsInLanes() const {
+    constexpr int64_t kShortRow = 64;
+    if (std::ranges::any_of(group_.members, [&](const Member& member) {
+          return member.innerBits().any() &&
+                 rowwiseColumns(exprs_, *member.stage, device_) == member.innerBits();
+        }))
+      return true;
+    return profile_.widest > 1 && !contiguousAcrossRows() && profile_.oneAxis && !ordered() &&
+           (profile_.widest <= kShortRow || (profile_.sweeps == 1 && profile_.operations > kHeavyTerm));
+  }
+
   void chooseSimd() {
     const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
     const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
+    if (!choice_.team && group_.rowCount() >= widest && rowsThatFit() >= widest && suitsRowsInLanes()) {
+      layout_.rowsFirst = true;
+      layout_.fast.lanes = widest;
+      layout_.columnSums = device_.accumulators;
+      return;
+    }
     const bool acrossRows = contiguousAcrossRows() || sumsInOrderFromCache();
     const bool byTeam =
         choice_.team ? choice_.team > 1 : profile_.widest > 1 && (!acrossRows || group_.rowCount() < lanes);
@@ -246,6 +264,15 @@ bool startsAligned(const Anatomy& anatomy, const Stage& stage) {
            return !meets(read->uses, stage.reducedBits()) || anatomy.memberOf(read->stage) ||
                   (start.asVariable() && read->index.constant() % 4 == 0);
          });
+}
+
+SweepShape rowwiseSweep(const Member& member, const Layout& layout) {
+  // A chunk of terms, as vectors, fills a quarter of the first-level cache.
+  constexpr int64_t kChunk = 128;
+  const int64_t terms = xirrt::countOf(member.stage->reduced);
+  return {.inner = {.extent = member.innerSize(), .unroll = layout.columnSums},
+          .reduced = {.extent = terms, .unroll = roundUp(ceilDiv(terms, ceilDiv(terms, kChunk)), 4)},
+          .rowwise = true};
 }
 
 SweepShape matrixSweep(const Anatomy& anatomy, const Layout& layout, const Member& member) {
@@ -340,6 +367,14 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member)), .order = stage.order};
   const int64_t terms = xirrt::countOf(stage.reduced) / shape.writtenOut;
   if (inner == 1 && terms == 1) return shape;
+  const bool outgrowsRegisters =
+      inner > 1 || (member.innerSize() > layout.columnSums && shape.writtenOut == 1);
+  if (layout.columnSums && outgrowsRegisters && terms > 1 && !isFixed(stage.order) &&
+      anatomy.factsOf(member).reuse.columns == member.innerBits())
+    return rowwiseSweep(member, layout);
+  // Rows in lanes gather four items at a time.
+  const int64_t sweepItems =
+      std::max<int64_t>(layout.sweepItems, layout.columnSums && stage.cost < 64 ? 4 : 1);
   shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
   const int64_t leading = shape.innerFirst ? inner : terms;
   int64_t lanes = layout.team;
@@ -356,14 +391,14 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   }
   const int64_t innerLanes = shape.innerFirst ? lanes : layout.team / lanes;
   const int64_t innerItems =
-      terms == 1 ? layout.sweepItems
-                 : std::min<int64_t>(layout.sweepItems, layout.sweepItems > kResidentItems ? 8 : 4);
+      terms == 1 ? sweepItems
+                 : std::min<int64_t>(sweepItems, sweepItems > kResidentItems || layout.simd ? 8 : 4);
   shape.inner =
       spreadFor(inner, innerLanes, shape.innerFirst ? vectorFor(inner, layout.vector) : 1, innerItems);
   shape.reduced =
       spreadFor(terms, layout.team / innerLanes,
                 shape.innerFirst ? 1 : vectorFor(startsAligned(anatomy, stage) ? 0 : terms, layout.vector),
-                std::max<int64_t>(1, layout.sweepItems / shape.inner.items()));
+                std::max<int64_t>(1, sweepItems / shape.inner.items()));
   if (layout.simd && anatomy.soleContraction() && chainsOf(stage.order) > 1)
     shape.reduced.unroll = std::min(terms, chainsOf(stage.order) * kTermsOnChain);
   fitRelay(shape, layout, member);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "xir/fuse/fuse.h"
+#include "xir/fuse/layout.h"
 
 namespace xir {
 namespace {
@@ -70,16 +71,21 @@ Graph packOperands(StagePool& pool, const Graph& graph, const Device& device) {
   const auto pack = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
     if (!packs(&old)) return std::nullopt;
     const Reuse reuse = reuseOf(exprs, draft, draft.body);
-    const int64_t width = simdLanes(device, draft.type) * simdTileVectors(device);
+    // With a row in each lane, the left factor is staged in the kernel, and the right may be read where it
+    // lies.
+    const bool rowwise = rowwiseColumns(exprs, old, device).any();
+    const int64_t width =
+        rowwise ? device.accumulators : simdLanes(device, draft.type) * simdTileVectors(device);
     Packer packer(draft, builder);
     std::unordered_map<Expr, Expr> copies;
     for (Expr operand : operandsSharedAlong(exprs, draft.body, draft.reducedBits(), reuse.rows)) {
-      if (meets(operand->uses, reuse.columns))
+      const bool ready = rowwise && operand->isRead();
+      if (meets(operand->uses, reuse.columns) && !ready)
         copies[operand] = packer.asPanels(operand, reuse.columns, width);
     }
     for (Expr operand : operandsSharedAlong(exprs, draft.body, draft.reducedBits(), reuse.columns)) {
       const bool streams = operand->isRead() && strideAlong(draft, operand->index, draft.reducedBits()) == 1;
-      if (!streams && meets(operand->uses, reuse.rows)) copies[operand] = packer.asRows(operand);
+      if (!rowwise && !streams && meets(operand->uses, reuse.rows)) copies[operand] = packer.asRows(operand);
     }
     draft.body = Rewriter(
         exprs, {.node = [&](Expr e) { return copies.contains(e) ? copies[e] : nullptr; }})(draft.body);

@@ -48,7 +48,9 @@ void noteReads(Profile& profile, const Anatomy& anatomy, const Member& member, b
     const bool swept = meets(read->uses, stage.reducedBits() | member.innerBits());
     noteAccess(profile, member, read->index,
                (sweeps && swept ? std::max(items, stage.points() / 32) : items) * bytesOf(read->type), false);
-    if (items * 2 >= stage.points()) profile.itemBytes = std::max(profile.itemBytes, bytesOf(read->type));
+    if (items * 2 >= stage.points() &&
+        (stage.kind != Stage::Kind::Check || anatomy.group().members.size() == 1))
+      profile.itemBytes = std::max(profile.itemBytes, bytesOf(read->type));
     const bool streams = meets(read->uses, stage.reducedBits()) || (inLoop && innermostLoop(read->uses) >= 0);
     profile.streamsRows |= sweeps && swept && meets(read->uses, member.rowBits());
     if (streams) profile.sharedAlong |= member.asRows(~read->uses);

@@ -30,6 +30,12 @@ Parts partsOf(int64_t terms, int64_t wanted, int64_t step) {
 Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, const Schedule& schedule) {
   const int64_t terms = xirrt::countOf(stage.reduced);
   const Reuse reuse = reuseOf(exprs, stage, stage.body);
+  // A CPU cuts a long contraction with few results so that the factors of each part stay in cache.
+  constexpr int64_t kCachedPart = 256 << 10, kShortestPart = 256;
+  if (const int64_t length = kCachedPart / bytesOf(stage.type) / extentOf(stage, reuse.columns);
+      device.simd && reuse.isContraction() && !isFixed(stage.order) && length >= kShortestPart &&
+      terms > 8 * length)
+    return partsOf(terms, ceilDiv(terms, length), 4);
   const bool acrossRows = std::ranges::any_of(stage.reads, [&](Expr read) {
     return meets(read->uses, stage.reducedBits()) &&
            strideAlong(stage, read->index, stage.parallelBits()) == 1;

@@ -99,6 +99,10 @@ class TileChooser {
                           device_.maxWorkGroup >= kStripsPerGroup * device_.lanes;
     for (stencil.steps = 2; stencil.steps <= std::min<int64_t>(state_.trips, 32); ++stencil.steps) {
       if (choice_.steps && stencil.steps != std::min(choice_.steps, state_.trips)) continue;
+      if (device_.simd) {
+        considerCached(stencil);
+        continue;
+      }
       if (canSlide && (device_.ptx || choice_.vector)) considerStrips(stencil);
       if (!canSlide || !choice_.vector) considerBlocks(stencil);
     }
@@ -145,6 +149,37 @@ class TileChooser {
     }
   }
 
+  /// Two copies of a tile stay in the second-level cache. Tiles are cut evenly, with long rows.
+  void considerCached(Stencil stencil) {
+    constexpr int64_t kTileBytes = 160 << 10, kRowBias = 4;
+    const size_t last = state_.axes.size() - 1;
+    const int64_t lanes = simdLanes(device_, state_.type),
+                  most = std::min(kTileBytes, device_.localBytes / 3) / bytesOf(state_.type);
+    stencil.team.assign(last + 1, 1);
+    stencil.team[last] = lanes;
+    stencil.block = stencil.team;
+    std::vector<int64_t> cuts(last + 1, 1);
+    while (true) {
+      size_t longest = 0;
+      const auto length = [&](size_t axis) { return ceilDiv(state_.axes[axis], cuts[axis]); };
+      const auto weight = [&](size_t axis) {
+        return length(axis) * (axis == last ? 1 : kRowBias) *
+               (stencil.radius[axis] == 0 && length(axis) > 1 && axis < last ? 1 << 20 : 1);
+      };
+      for (size_t axis = 0; axis <= last; ++axis) {
+        stencil.block[axis] =
+            ceilDiv(roundUp(length(axis), stencil.team[axis]) + 2 * stencil.halo(axis), stencil.team[axis]);
+        if (weight(axis) > weight(longest)) longest = axis;
+      }
+      if (xirrt::countOf(stencil.block) * lanes <= most &&
+          (xirrt::countOf(cuts) >= device_.units || xirrt::countOf(stencil.block) * lanes * 16 <= most))
+        break;
+      if (length(longest) == 1) return;
+      cuts[longest] += ceilDiv(cuts[longest], 8);
+    }
+    consider(stencil, double(stencil.neighbours.size()), 1, 1);
+  }
+
   /// Strips are as long as gives the device one full wave of warps.
   void considerStrips(Stencil stencil) {
     const int64_t width = choice_.vector ? choice_.vector : 4 / words(), period = 2 * stencil.radius[0] + 1;
@@ -180,7 +215,7 @@ std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::sp
                                    const Device& device, const KernelChoice& choice) {
   const Stage& state = *result.source->loop;
   const auto others = std::ranges::count_if(body, [](const Stage* stage) { return !stage->isMap(); });
-  if (device.simd || result.count || others != 3 || state.axes.empty()) return std::nullopt;
+  if (result.count || others != 3 || state.axes.empty()) return std::nullopt;
   Stencil stencil{.next = expandedUpdate(exprs, *result.source),
                   .radius = std::vector<int64_t>(state.axes.size())};
   bool near = stencil.next != nullptr;

@@ -63,9 +63,23 @@ class Widener {
   bool canWiden(const Instr& instr) const {
     if (!instr.memory || (instr.kind != Kind::Load && instr.kind != Kind::Store)) return false;
     const Memory& memory = *instr.memory;
+    // Explicit vectors are wide already, but lanes that gather from rows can take a run of each, and turn
+    // them.
+    if (kernel_.simd) {
+      return instr.width == 1 && width_ * bytesOf(memory.type) == 16 && kernel_.lanes >= width_ &&
+             memory.space == Memory::Space::Global && !instr.contiguous && !instr.guard &&
+             lanesDiffer(instr) && startOf(instr).least() >= 0 &&
+             startOf(instr).greatest() + width_ <= memory.size;
+    }
     return instr.width == 1 && memory.space != Memory::Space::Private &&
            bytesOf(memory.type) * width_ <= bytes_ && instr.index.commonFactor() % width_ == 0 &&
            startOf(instr).least() >= 0 && startOf(instr).greatest() + width_ <= memory.size;
+  }
+
+  bool lanesDiffer(const Instr& instr) const {
+    return std::ranges::any_of(instr.index.terms(), [&](const Term& term) {
+      return kernel_.instrs[term.atom->variable.id].varying;
+    });
   }
 
   Index startOf(const Instr& instr) const { return instr.index + -floorMod(instr.index.constant(), width_); }

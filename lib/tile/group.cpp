@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "rowwise.h"
 #include "sweep.h"
 
 namespace xir {
@@ -29,6 +30,8 @@ class PhaseEmitter {
         });
       } else if (tile_.anatomy.strategy() == Strategy::Staged && first.stage->isReduction()) {
         emitStagedContraction(tile_, first);
+      } else if (phase.shape.rowwise) {
+        for (const Anchor& anchor : phase.anchors) emitRowwise(tile_, *anchor.member, phase.shape);
       } else {
         emitSweep(tile_, unit_, phase);
       }

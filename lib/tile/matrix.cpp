@@ -255,7 +255,7 @@ void ProductSweep::feed(Index block) {
 void ProductSweep::multiply(Index block, Steps steps, Memory* sums, int64_t panel) {
   // After the last block, the product that runs ahead repeats its own last.
   ProductSweep* ahead = block.least() + 1 < pipeline_.blocks ? ahead_ : nullptr;
-  const Index next = within(block + 1, pipeline_.blocks);
+  const Index next = block + 1 - (block + 1) / pipeline_.blocks;
   if (ahead) ahead->rightTiles_.value().receive(next);
   // The order of the two waits is free, and each kind of product has a faster one.
   if (rightTiles_ && splits_ && panel == 0) rightTiles_->receive(block);

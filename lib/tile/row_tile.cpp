@@ -53,16 +53,24 @@ RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& 
   slowBlock = digits[1] * layout.band + digits[3];
   fastBlock = digits[2];
 
+  // Vectors that reach past the end would have to be gathered, so a CPU's last tile starts early instead, and
+  // leaves its first rows to the tile before it.
+  const Index due = fastBlock * layout.fast.tile();
+  const int64_t last = layout.fast.blocks() - 1, spare = (last + 1) * layout.fast.tile() - layout.fast.extent;
+  const bool overlaps = layout.simd && layout.fast.lanes > 1 && last > 0 && !anatomy.soleContraction();
+  const Index start = overlaps ? due - fastBlock / last * spare : due;
+
   const auto rowExtent = [&](size_t row) { return std::pair(row, group.rows[row]); };
   for (int64_t i = 0; i < layout.slots(); ++i) {
     const Index slow = layout.slow.position(slowBlock, slowLane, i / layout.fast.items());
-    const Index fast = layout.fast.position(fastBlock, fastLane, i % layout.fast.items());
+    const Index inBlock = layout.fast.position(0, fastLane, i % layout.fast.items()), fast = start + inBlock;
     Slot slot{.rows = std::vector<Index>(group.rows.size()), .inTile = rowLane + i * layout.rowLanes()};
     unflattenInto(slot.rows, group.rows.size(), ~layout.fastAxes & ~layout.slowAxes, digits[0], rowExtent);
     unflattenInto(slot.rows, group.rows.size(), layout.slowAxes, slow, rowExtent);
     unflattenInto(slot.rows, group.rows.size(), layout.fastAxes, fast, rowExtent);
     slot.exists = b.both(b.negative(tile + -tiles), b.both(b.negative(slow + -layout.slow.extent),
                                                            b.negative(fast + -layout.fast.extent)));
+    if (start != due) slot.exists = b.both(slot.exists, b.negative(due - fast + -1));
     slots.push_back(std::move(slot));
   }
 }

@@ -224,6 +224,7 @@ Instr* isKept(KernelBuilder& b, const Stencil& stencil, const Stage& state, size
 }
 
 void tileStencil(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled) {
+  if (context.device.simd) return tileCached(context, result, stencil, tiled);
   if (stencil.slides) return tileSliding(context, result, stencil, tiled);
   Coordinates tiles, tile, halo;
   for (size_t axis = 0; axis < result.axes.size(); ++axis) {

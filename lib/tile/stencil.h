@@ -1,4 +1,4 @@
-// What the two ways of tiling a stencil share.
+// What the ways of tiling a stencil share.
 #pragma once
 
 #include "row_tile.h"
@@ -13,6 +13,7 @@ Instr* nextItem(Workshop& shop, const Stencil& stencil, const Stage& state, std:
 Instr* isKept(KernelBuilder& b, const Stencil& stencil, const Stage& state, size_t axis, Index place,
               Index position);
 
+void tileCached(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled);
 void tileSliding(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled);
 
 }  // namespace xir

@@ -46,6 +46,10 @@ struct Step {
 /// Cuts long reductions that have too few results to fill the device into partial results and their total.
 Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device, const Schedule& schedule);
 
+/// For explicit vectors: gives a stage to each elementary function that a row's reduction and a map of that
+/// row share.
+Graph shareFunctions(StagePool& pool, const Graph& graph, const Device& device);
+
 /// For explicit vectors: copies the operands of contractions into the order in which their tiles read them.
 Graph packOperands(StagePool& pool, const Graph& graph, const Device& device);
 

@@ -48,6 +48,7 @@ struct Member {
 enum class Strategy : uint8_t {
   Rows,    ///< A team of lanes for each row.
   Staged,  ///< One contraction in register tiles, with its operands passed through local memory.
+  Cached,  ///< `Rows`, where local memory is cache, and so better than computing a costly map twice.
   Matrix,  ///< Contractions on the matrix unit, with the rest of their rows' work between them.
 };
 
@@ -86,7 +87,7 @@ class Anatomy {
  public:
   struct Facts {
     Storage storage = Storage::None;
-    bool readInside = false;
+    bool readByReduction = false, readByOthers = false;  ///< Inside the group.
     /// Every reader takes the item that it is itself working on.
     bool pointwise = true;
     /// Once small axes are written out, every read is at a constant offset.
@@ -130,6 +131,8 @@ class Anatomy {
 /// The most columns that a product keeps in registers, and the deepest that one with more may be.
 inline constexpr int64_t kWidestProduct = 128;
 inline constexpr int64_t kDeepestStreamedProduct = 64;
+/// The longest row whose costly maps a CPU keeps.
+inline constexpr int64_t kLongestCachedRow = 32768;
 /// The rows of a work-group on the matrix unit: sixteen for each of eight warps.
 inline constexpr int64_t kMatrixRows = 128;
 

@@ -34,6 +34,7 @@ struct Layout {
   int64_t team = 1;
   /// Neighbouring lanes take neighbouring rows, rather than neighbouring items of one row.
   bool rowsFirst = false;
+  int64_t columnSums = 0;    ///< Of a rowwise contraction, in registers together; 0 if none may be rowwise.
   int64_t serial = 1;        ///< Tiles that each work-group takes in turn.
   int64_t band = 1;          ///< Slow tiles that are done together, so that their operands stay in cache.
   int64_t vector = 1;        ///< The most neighbouring items that a lane takes in a sweep.
@@ -67,6 +68,9 @@ struct SweepShape {
   int64_t writtenOut = 1;   ///< Terms along the reduced axes that each lane takes all of.
   bool innerFirst = false;  ///< Neighbouring lanes differ along the inner axes.
   Order order = Order::Any;
+  /// A CPU's contraction with a row in each lane. Its blocks are register tiles of columns, and chunks of
+  /// terms.
+  bool rowwise = false;
 
   /// Whether lanes that share out the terms of a fixed order pass them to others, to be added.
   bool relays() const { return isFixed(order) && reduced.lanes > 1; }
@@ -99,6 +103,10 @@ bool isWorthPacking(const Anatomy& anatomy, const Member& member, const Device& 
 /// The small reduced axes of `member` along which a large operand stays the same. A lane takes all of their
 /// terms, and so loads that operand once.
 Uses axesWrittenOut(const Member& member);
+
+/// The columns of a contraction that a CPU makes with a row in each lane, or none. Its right factor must stay
+/// in cache, since every tile of rows reads all of it.
+Uses rowwiseColumns(const ExprPool& exprs, const Stage& stage, const Device& device);
 
 /// The matrix unit's spread: four lanes, with `vector` neighbours each, in chunks of at most `chunk`.
 Spread matrixSpread(int64_t extent, int64_t chunk, int64_t vector);

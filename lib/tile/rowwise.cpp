@@ -1,0 +1,106 @@
+#include "rowwise.h"
+
+#include "sweep.h"
+
+namespace xir {
+namespace {
+
+/// Terms that are written out together.
+constexpr int64_t kUnrolled = 4;
+
+class RowwiseEmitter {
+ public:
+  RowwiseEmitter(RowTile& tile, const Member& member, const SweepShape& shape)
+      : tile_(tile), b_(tile.shop.builder), member_(member), stage_(*member.stage), shape_(shape) {
+    for (Expr operand : operandsSharedAlong(tile.shop.exprs, stage_.body, stage_.reducedBits(), member.innerBits())) {
+      const Member* made = operand->isRead() ? tile.anatomy.memberOf(operand->stage) : nullptr;
+      const bool ready = made && tile.anatomy.factsOf(*made).storage == Storage::Local;
+      if (meets(operand->uses, member.rowBits()) && !ready)
+        staged_.emplace_back(operand, declare(operand->type, shape.reduced.tile(), "terms"));
+    }
+    if (shape.reduced.blocks() > 1 || member.stored) totals_ = declare(stage_.type, member.innerSize(), "totals");
+  }
+
+  void run() {
+    tile_.allocate(member_);
+    const bool chunked = shape_.reduced.blocks() > 1;
+    if (chunked) b_.loop(member_.innerSize(), [&](Index column) { b_.store(totals_, column, identity()); });
+    inRuns(shape_.reduced.extent, shape_.reduced.tile(), [&](Index first, int64_t terms) {
+      stageTerms(first, terms);
+      inRuns(member_.innerSize(), shape_.inner.tile(), [&](Index column, int64_t columns) {
+        const std::vector<Instr*> sums = sumsOf(first, terms, column, columns);
+        for (int64_t i = 0; i < columns; ++i) {
+          if (!totals_) tile_.keep(pointAt(column + i, 0), sums[i], nullptr);
+          else b_.store(totals_, column + i, chunked ? b_.apply(stage_.reducer, {b_.load(totals_, column + i), sums[i]}) : sums[i]);
+        }
+      });
+    });
+    if (totals_) finish();
+  }
+
+ private:
+  Memory* declare(Scalar type, int64_t items, const char* name) {
+    return b_.declare({.space = Memory::Space::Private, .type = type, .size = items, .name = name});
+  }
+  Instr* identity() { return b_.literal(Number::identityOf(stage_.reducer, stage_.type)); }
+  Point pointAt(Index column, Index term) const {
+    return tile_.pointOf(member_, 0).with(member_.innerBits(), column).with(stage_.reducedBits(), term);
+  }
+
+  /// Visits the start and the length of each run: the whole ones in a loop, and then the rest.
+  void inRuns(int64_t extent, int64_t length, const std::function<void(Index, int64_t)>& visit) {
+    b_.loop(extent / length, [&](Index run) { visit(run * length, length); });
+    if (extent % length != 0) visit(extent / length * length, extent % length);
+  }
+
+  /// What all columns share is gathered from the rows, or computed, once.
+  void stageTerms(Index first, int64_t terms) {
+    for (const auto& [operand, memory] : staged_) {
+      inRuns(terms, kUnrolled, [&, operand = operand, memory = memory](Index term, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) b_.store(memory, term + i, tile_.evaluate(operand, pointAt(0, first + term + i)));
+      });
+    }
+  }
+
+  std::vector<Instr*> sumsOf(Index first, int64_t terms, Index column, int64_t columns) {
+    std::vector<Instr*> sums(columns, identity());
+    const auto add = [&](Index term) {
+      Overrides ready;
+      for (const auto& [operand, memory] : staged_) ready[operand] = tile_.shop.evaluate.wrap(b_.load(memory, term));
+      for (int64_t i = 0; i < columns; ++i)
+        sums[i] = addTerm(tile_.shop, stage_, sums[i], tile_.instantiate(stage_.body, pointAt(column + i, first + term), ready));
+    };
+    b_.carry(terms, sums, [&](Index term) {
+      // Written out here, the terms' loads would be moved ahead of the arithmetic, and spill the sums.
+      if (terms > 1) b_.unrollLoop(int(kUnrolled));
+      add(term);
+    });
+    return sums;
+  }
+
+  void finish() {
+    inRuns(member_.innerSize(), kUnrolled, [&](Index column, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        Instr* total = b_.load(totals_, column + i);
+        tile_.keep(pointAt(column + i, 0), total, nullptr);
+        tile_.store(pointAt(column + i, 0), total, nullptr);
+      }
+    });
+  }
+
+  RowTile& tile_;
+  KernelBuilder& b_;
+  const Member& member_;
+  const Stage& stage_;
+  const SweepShape& shape_;
+  std::vector<std::pair<Expr, Memory*>> staged_;
+  Memory* totals_ = nullptr;
+};
+
+}  // namespace
+
+void emitRowwise(RowTile& tile, const Member& member, const SweepShape& shape) {
+  RowwiseEmitter(tile, member, shape).run();
+}
+
+}  // namespace xir
