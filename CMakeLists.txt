@@ -7,9 +7,10 @@ option(XIR_BUILD_TESTS "Build the tests" ON)
 
 include(cmake/Common.cmake)
 include(cmake/CLibrary.cmake)
+include(cmake/WebGpu.cmake)
 
 add_subdirectory(runtime)
-foreach(library ir math interp interp/device xetal simplify llvm schedule index scalar stage fuse kernel tile plan emit driver embed)
+foreach(library ir math interp interp/device xetal simplify llvm schedule handwritten index scalar stage fuse kernel tile plan emit driver embed)
   add_subdirectory(lib/${library})
 endforeach()
 if(XIR_WITH_PYTHON)

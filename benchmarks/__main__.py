@@ -14,7 +14,10 @@ from .records import Record
 
 
 def _cases(options: argparse.Namespace) -> list[suite.Case]:
-    return suite.select(options.sets, options.only) or sys.exit("those sets hold none of those programs")
+    cases = suite.select(options.sets, options.only)
+    if options.f32:
+        cases = [case for case in cases if " f64 " not in case.text]
+    return cases or sys.exit("those sets hold none of those programs")
 
 
 def _on_gpu(options: argparse.Namespace) -> bool:
@@ -79,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     choose, tools, place, build, limit, run = (argparse.ArgumentParser(add_help=False) for _ in range(6))
     choose.add_argument("--sets", type=some_of(suite.SETS), default=["h100"], help=", ".join(suite.SETS))
     choose.add_argument("--only", type=some_of(suite.NAMES), default=suite.NAMES, help="these programs")
+    choose.add_argument("--f32", action="store_true", help="only the programs with no f64, as WebGPU needs")
     tools.add_argument("--tools", type=Path, default=Path("build/bin"), help="where xirc and xirrun are")
     place.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="where bundles go")
     build.add_argument("--variant", default="", help="write NAME.VARIANT.bundle beside NAME.bundle")

@@ -15,13 +15,20 @@ target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json P
 # Devices and sessions.
 add_library(xirrt STATIC
   src/agreement.cpp src/device.cpp src/failure.cpp src/kernel_cache.cpp src/ports.cpp src/roofline.cpp src/session.cpp src/tuner.cpp
-  src/opencl/api.cpp src/opencl/buffers.cpp src/opencl/executor.cpp src/opencl/hardware.cpp src/opencl/lifetimes.cpp
-  src/opencl/loader.cpp src/opencl/profiler.cpp src/opencl/target_choice.cpp src/opencl/transfer.cpp)
+  src/buffers.cpp src/executor.cpp src/lifetimes.cpp
+  src/opencl/api.cpp src/opencl/driver.cpp src/opencl/hardware.cpp src/opencl/loader.cpp src/opencl/target_choice.cpp src/opencl/transfer.cpp)
 set_target_properties(xirrt PROPERTIES OUTPUT_NAME xirrt_sessions)
 target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 # xxHash is used as a header, so that there is one shared library fewer to deploy.
 target_include_directories(xirrt PRIVATE ${libxxhash_INCLUDE_DIRS} ${OpenCL_INCLUDE_DIRS})
 target_compile_definitions(xirrt PRIVATE XXH_INLINE_ALL)
+
+if(XIR_WGPU_INCLUDE_DIR)
+  target_sources(xirrt PRIVATE src/webgpu/api.cpp src/webgpu/driver.cpp src/webgpu/recorder.cpp src/webgpu/webgpu.cpp)
+  target_include_directories(xirrt SYSTEM PRIVATE ${XIR_WGPU_INCLUDE_DIR})
+else()
+  target_sources(xirrt PRIVATE src/webgpu/unavailable.cpp)
+endif()
 
 xir_c_library(runtime FILE xirrt EXPORTS xirrt_* SOURCES api/xirrt.cpp PRIVATE xirrt ARCHIVES xirrt xirrt_core)
 

@@ -21,8 +21,10 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
   const auto addJobs = [&](xirrt::Target& target, bool withSpirv) {
     const Device& device = *schedule.deviceNamed(target.name);
     const bool ahead = device.matrix == MatrixUnit::WarpGroup;
-    if (!ahead && (device.ptx || !withSpirv)) return;
+    if (!ahead && (device.ptx || device.wgsl || !withSpirv)) return;
     for (xirrt::Module& module : target.modules) {
+      // NVIDIA's driver has all of OpenCL's built-ins, and libclc does not.
+      if (ahead && module.handwritten) continue;
       std::string& file = ahead ? module.binary : module.spirv;
       file = std::filesystem::path(module.source).replace_extension(ahead ? ".ptx" : ".spv").generic_string();
       jobs.push_back(

@@ -62,7 +62,8 @@ struct Outline {
  private:
   void add(const std::vector<xirrt::Step>& steps, double trips, const CompiledTarget& compiled,
            const Device& device) {
-    for (const auto& [launch, loop] : steps) {
+    for (const auto& [launch, loop, copy] : steps) {
+      if (copy) continue;
       if (loop) {
         launches += fmt::format("{} {{", loop->trips);
         add(loop->body, trips * double(std::max<int64_t>(1, loop->trips)), compiled, device);

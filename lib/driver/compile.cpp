@@ -9,7 +9,8 @@
 #include "binaries.h"
 #include "candidates.h"
 #include "describe.h"
-#include "xir/emit/opencl.h"
+#include "modules.h"
+#include "webgpu.h"
 #include "xir/ir/printer.h"
 #include "xir/ir/verify.h"
 #include "xir/llvm/backend.h"
@@ -19,9 +20,6 @@
 
 namespace xir {
 namespace {
-
-/// Modules stay about this small, so that they can be built side by side.
-constexpr size_t kModuleBytes = 1 << 20;
 
 /// Verifies what each pass gives, and prints it on request.
 class Passes {
@@ -106,65 +104,133 @@ bool gainsFromHopper(const std::vector<Step>& steps) {
   });
 }
 
-std::optional<CompiledTarget> compileTarget(xirrt::Bundle& bundle, StagePool& pool, Graph graph,
-                                            const Device& device, const CompileOptions& options) {
-  const Passes passes(options);
-  // Where Hopper's target gains nothing, the one before it serves as well.
-  const auto mayGain = [](const Stage* stage) { return stage->isReduction() || stage->loop; };
-  const bool optional = options.targets.empty() && device.matrix == MatrixUnit::WarpGroup;
-  if (optional && (!backend::available() || std::ranges::none_of(graph.stages, mayGain))) return {};
-  graph = passes.after("split", splitReductions(pool, graph, device, options.schedule), pool, device.name);
-  graph = passes.after("axes", splitAxes(pool, graph), pool, device.name);
-  graph = passes.after("share", shareFunctions(pool, graph, device), pool, device.name);
-  graph = passes.after("pack", packOperands(pool, graph, device), pool, device.name);
-  const std::vector<Step> steps = fuse(pool, graph, device, options.schedule);
-  if (optional && !gainsFromHopper(steps)) return {};
-  passes.show("fuse", device.name, [&] { return print(steps); });
+/// One program on its way into a bundle, target by target.
+class Compilation {
+ public:
+  Compilation(xirrt::Bundle& bundle, Program program, const CompileOptions& options)
+      : bundle_(bundle), program_(std::move(program)), options_(options) {}
 
-  CompiledTarget compiled;
-  std::vector<OpenClModule> modules;
-  PlanRequest request{pool, graph, steps, device, options.schedule};
-  for (const xirrt::Port& port : bundle.manifest.inputs)
-    request.inputBytes.push_back(port.type.count() * bytesOf(port.deviceScalar));
-  request.keep = [&](std::string_view bytes) { return keepBytes(bundle, bytes); };
-  request.emit = [&](const Kernel& kernel) {
-    passes.show("tile", device.name, [&] { return print(kernel); });
-    if (modules.empty() || (!options.oneModule && modules.back().size() > kModuleBytes))
-      modules.emplace_back(device, options.schedule.order);
-    modules.back().add(kernel);
-    if (options.candidates) compiled.fingerprints.push_back(std::hash<std::string>()(fingerprint(kernel)));
-    return int(modules.size()) - 1;
-  };
-  auto [target, explanation] = plan(request);
-  passes.show("plan", device.name, [&words = explanation] { return words; });
-
-  compiled.target = std::move(target);
-  compiled.plan = std::move(explanation);
-  for (const OpenClModule& module : modules) {
-    compiled.target.needsFp64 |= module.usesDouble();
-    compiled.sources.push_back(module.text());
+  void run() {
+    const std::vector<Device>& devices = options_.schedule.devices;
+    if (std::ranges::any_of(devices, [&](const Device& device) { return device.wgsl && isNamed(device); }))
+      bundle_.manifest.sites.push_back(cutLoopSite());
+    // The tuner holds NVIDIA's targets to the outputs of the portable one.
+    const bool needsReference =
+        options_.candidates &&
+        std::ranges::any_of(devices, [&](const Device& device) { return device.ptx && isNamed(device); });
+    for (const Device& device : devices) {
+      const bool wanted = options_.targets.empty() ? !device.wgsl : isNamed(device);
+      if (wanted || (needsReference && device.name == "gpu")) addTarget(device, wanted);
+    }
+    if (bundle_.manifest.targets.empty() && !refusal_.empty()) throw Error(refusal_);
   }
-  return compiled;
-}
 
-void addTarget(xirrt::Bundle& bundle, StagePool& pool, const Graph& graph, const Device& device,
-               const CompileOptions& options) {
-  const auto named = [&](const Device& other) { return std::ranges::count(options.targets, other.name) > 0; };
-  const bool wanted = options.targets.empty() || named(device);
-  // The tuner holds NVIDIA's targets to the outputs of the portable one.
-  const bool reference = options.candidates && device.name == "gpu" &&
-                         std::ranges::any_of(options.schedule.devices,
-                                             [&](const Device& other) { return other.ptx && named(other); });
-  if (!wanted && !reference) return;
-  std::optional<CompiledTarget> compiled = compileTarget(bundle, pool, graph, device, options);
-  if (!compiled) return;
-  bundle.manifest.targets.push_back(std::move(*compiled).storeIn(bundle, device.name));
-  if (!options.candidates || !wanted) return;
-  addCandidates(bundle, device, options.schedule, [&](const Schedule& schedule) {
-    const CompileOptions varied{.schedule = schedule, .targets = {device.name}, .candidates = true};
-    return compileTarget(bundle, pool, graph, device, varied).value();
-  });
-}
+ private:
+  /// The stages for the devices that run the same hand-written kernels.
+  struct Lowered {
+    Graph graph;
+    std::vector<std::string> notes;
+    bool hasTriton = false;
+  };
+
+  bool isNamed(const Device& device) const { return std::ranges::count(options_.targets, device.name) > 0; }
+
+  /// Null for a target that cannot run some kernel, unless it was asked for by name.
+  const Lowered* lowerFor(const Device& device) {
+    const std::vector<Language> languages = languagesRunBy(device, program_);
+    const auto known = lowered_.find(languages);
+    if (known != lowered_.end() && !device.wgsl) return &known->second;
+    Lowered lowered{.hasTriton = std::ranges::count(languages, Language::Triton) > 0};
+    std::optional<Program> chosen;
+    try {
+      if (hasKernels(program_)) chosen = chooseKernels(program_, device, options_.sourceName, lowered.notes);
+    } catch (const Error& fault) {
+      if (isNamed(device)) throw;
+      if (refusal_.empty()) refusal_ = fault.what();
+      return nullptr;
+    }
+    const Program& program = chosen ? *chosen : program_;
+    if (device.wgsl) checkForWebGpu(program, options_);
+    if (known != lowered_.end()) return &known->second;
+    lowered.graph = toStages(pool_, program, options_, bundle_.manifest.sites);
+    return &(lowered_[languages] = std::move(lowered));
+  }
+
+  void addTarget(const Device& device, bool wanted) {
+    const Lowered* lowered = lowerFor(device);
+    std::optional<CompiledTarget> compiled =
+        lowered ? compileTarget(*lowered, device, options_) : std::nullopt;
+    if (!compiled) return;
+    bundle_.manifest.targets.push_back(std::move(*compiled).storeIn(bundle_, device.name));
+    if (!options_.candidates || !wanted || device.wgsl) return;
+    addCandidates(bundle_, device, options_.schedule, [&](const Schedule& schedule) {
+      return compileTarget(*lowered, device,
+                           {.schedule = schedule, .targets = {device.name}, .candidates = true})
+          .value();
+    });
+  }
+
+  std::optional<CompiledTarget> compileTarget(const Lowered& lowered, const Device& device,
+                                              const CompileOptions& options) {
+    const Passes passes(options);
+    Graph graph = lowered.graph;
+    // Where Hopper's target gains nothing, the one before it serves as well.
+    const auto mayGain = [](const Stage* stage) { return stage->isReduction() || stage->loop; };
+    const bool unasked = options.targets.empty() && device.matrix == MatrixUnit::WarpGroup;
+    const bool optional = unasked && !lowered.hasTriton;
+    if ((unasked && !backend::available()) || (optional && std::ranges::none_of(graph.stages, mayGain)))
+      return {};
+    graph =
+        passes.after("split", splitReductions(pool_, graph, device, options.schedule), pool_, device.name);
+    graph = passes.after("axes", splitAxes(pool_, graph), pool_, device.name);
+    graph = passes.after("share", shareFunctions(pool_, graph, device), pool_, device.name);
+    graph = passes.after("pack", packOperands(pool_, graph, device), pool_, device.name);
+    const std::vector<Step> steps = fuse(pool_, graph, device, options.schedule);
+    if (optional && !gainsFromHopper(steps)) return {};
+    passes.show("fuse", device.name, [&] { return print(steps); });
+
+    CompiledTarget compiled = planTarget({pool_, graph, steps, device, options.schedule}, options);
+    for (const std::string& note : lowered.notes) compiled.plan += fmt::format("  {}\n", note);
+    passes.show("plan", device.name, [&] { return compiled.plan; });
+    return compiled;
+  }
+
+  CompiledTarget planTarget(PlanRequest request, const CompileOptions& options) {
+    const Device& device = request.device;
+    CompiledTarget compiled;
+    Modules modules(device, options, compiled);
+    for (const xirrt::Port& port : bundle_.manifest.inputs)
+      request.inputBytes.push_back(port.type.count() * bytesOf(port.deviceScalar));
+    request.keep = [&](std::string_view bytes) { return keepBytes(bundle_, bytes); };
+    request.emit = [&](const Kernel& kernel, const Dispatch& dispatch) {
+      Passes(options).show("tile", device.name, [&] { return print(kernel); });
+      if (options.candidates) compiled.fingerprints.push_back(std::hash<std::string>()(fingerprint(kernel)));
+      return modules.add(kernel, dispatch);
+    };
+    request.build = [&](const Handwritten& kernel) {
+      // Candidates keep the kernel as the user's own schedule made it.
+      BuiltKernel& built = built_[{&kernel, device.name}];
+      if (built.name.empty())
+        built = build(kernel, device, options_.schedule, options_.handwritten, options_.sourceName);
+      if (options.candidates) compiled.fingerprints.push_back(0);
+      return std::pair(built, modules.add(kernel, built.code));
+    };
+    Plan planned = plan(request);
+    modules.close();
+    planned.target.needsFp64 = compiled.target.needsFp64;
+    compiled.target = std::move(planned.target);
+    compiled.plan = std::move(planned.explanation);
+    return compiled;
+  }
+
+  xirrt::Bundle& bundle_;
+  const Program program_;
+  const CompileOptions& options_;
+  StagePool pool_;
+  std::map<std::vector<Language>, Lowered> lowered_;
+  std::map<std::pair<const Handwritten*, std::string>, BuiltKernel> built_;
+  std::string refusal_;  ///< Of the first target that was left out.
+};
 
 }  // namespace
 
@@ -178,14 +244,10 @@ std::span<const std::string_view> passNames() {
 xirrt::Bundle compile(const Program& program, const CompileOptions& options) {
   xirrt::Bundle bundle;
   bundle.manifest.source = options.sourceName;
-  StagePool pool;
-  Graph graph;
-  {
-    Program declared = frozen(program, options);
-    describeProgram(bundle, declared, options.schedule);
-    graph = toStages(pool, simplify(std::move(declared), options), options, bundle.manifest.sites);
-  }
-  for (const Device& device : options.schedule.devices) addTarget(bundle, pool, graph, device, options);
+  checkDefines(program, options.handwritten);
+  Program declared = frozen(program, options);
+  describeProgram(bundle, declared, options.schedule);
+  Compilation(bundle, simplify(std::move(declared), options), options).run();
   if (options.spirv && backend::available()) addBinaries(bundle, options.schedule);
   xirrt::validateBundle(bundle);
   return bundle;

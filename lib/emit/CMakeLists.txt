@@ -1,1 +1,8 @@
-xir_library(emit SOURCES opencl.cpp product.cpp spelling.cpp PUBLIC xir_kernel xir_schedule)
+file(READ helpers.wgsl helpers)
+file(CONFIGURE OUTPUT helpers.inc CONTENT "R\"wgsl(@helpers@)wgsl\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS helpers.wgsl)
+
+xir_library(emit
+  SOURCES opencl.cpp product.cpp spelling.cpp wgsl.cpp wgsl_spelling.cpp wgsl_storage.cpp
+  PUBLIC xir_kernel xir_schedule)
+target_include_directories(xir_emit PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -15,6 +15,8 @@ constexpr int64_t kLargestKernel = 8000;
 constexpr size_t kMostBuffers = 80;
 constexpr int kUnconstrained = -2;
 
+int countIfLarge(const Stage& stage) { return stage.bytes() > kLargestInArena ? 1 : 0; }
+
 }  // namespace
 
 const Member* Cluster::memberOf(const Stage* stage) const {
@@ -80,10 +82,11 @@ void Cluster::add(const Stage& stage) {
   stage.forEachProducer([&](const Stage* producer) {
     const auto position = positions_.find(producer);
     if (position == positions_.end()) {
-      if (hasBuffer(*producer)) inputs_.insert(producer);
+      if (hasBuffer(*producer) && inputs_.insert(producer).second) large_ += countIfLarge(*producer);
     } else if (--readersOutside_[position->second] == 0) {
       group_.members[position->second].stored = false;
       outputs_ -= hasBuffer(*producer) ? 1 : 0;
+      large_ -= countIfLarge(*producer);
     }
   });
   const int readers = (*usage_)[stage.id].readers;
@@ -91,6 +94,7 @@ void Cluster::add(const Stage& stage) {
   readersOutside_.push_back(readers);
   size_ += sizeOf(group_.members.emplace_back(Member{&stage, std::move(axes), readers > 0}));
   outputs_ += readers > 0 && hasBuffer(stage) ? 1 : 0;
+  large_ += readers > 0 ? countIfLarge(stage) : 0;
   contracts_ |= stage.isReduction() && reuseOf(*exprs_, stage, stage.body).isContraction();
 }
 
@@ -101,7 +105,10 @@ bool Cluster::absorbs(const Stage& stage) const {
   const auto readsSmall = [&](Expr read) {
     return !memberOf(read->stage) || memberOf(read->stage)->isSmall();
   };
-  return std::ranges::all_of(stage.reads, readsSmall) && size_ + sizeOf(joined) <= kLargestKernel &&
+  int64_t large = large_ + countIfLarge(stage);
+  for (Expr read : stage.reads) large += memberOf(read->stage) ? 0 : countIfLarge(*read->stage);
+  return std::ranges::all_of(stage.reads, readsSmall) && large <= mostLarge_ &&
+         size_ + sizeOf(joined) <= kLargestKernel &&
          inputs_.size() + outputs_ + stage.reads.size() < kMostBuffers;
 }
 
@@ -111,7 +118,8 @@ bool Cluster::isFull() const {
 
 std::string_view Cluster::excess() const {
   if (size_ > kLargestKernel) return "the kernel would be too large for a driver to build quickly";
-  if (inputs_.size() + outputs_ > kMostBuffers) return "the kernel would have too many arguments";
+  if (inputs_.size() + outputs_ > kMostBuffers || large_ > mostLarge_)
+    return "the kernel would have too many arguments";
   return {};
 }
 

@@ -10,14 +10,15 @@ namespace xir {
 
 /// What fusion knows of each stage, by its number.
 struct Usage {
-  int readers = 0;  ///< Reads of it, and one more if it is an output.
-  int nodes = 0;    ///< In its expressions.
-  bool output = false;
+  int readers = 0;      ///< Reads of it, and one more if it is an output.
+  int nodes = 0;        ///< In its expressions.
+  bool output = false;  ///< Of the program, or to a hand-written kernel.
 };
 
 class Cluster {
  public:
-  Cluster(ExprPool& exprs, const std::vector<Usage>& usage) : exprs_(&exprs), usage_(&usage) {}
+  Cluster(ExprPool& exprs, const std::vector<Usage>& usage, const Device& device)
+      : exprs_(&exprs), usage_(&usage), mostLarge_(device.buffers - 2) {}
 
   /// For each row axis, the axis of `stage` that can follow it, or -1.
   std::vector<int> align(const Stage& stage) const;
@@ -47,6 +48,9 @@ class Cluster {
   std::vector<int> readersOutside_;
   std::unordered_set<const Stage*> inputs_;
   int outputs_ = 0;
+  /// The inputs and outputs that are too large to be gathered into one buffer, and how many of them fit
+  /// beside that and the status.
+  int64_t large_ = 0, mostLarge_;
   int64_t size_ = 0;
   bool contracts_ = false;
 };

@@ -40,6 +40,8 @@ class Fuser {
     for (const Stage* stage : context_.bodies[loop]) {
       if (stage->kind == Kind::Result) {
         placeLoop(*stage);
+      } else if (stage->kind == Kind::Call || stage->kind == Kind::Returned) {
+        placeCall(*stage);
       } else if (!stage->isGiven() && stage->kind != Kind::State) {
         place({stage});
       }
@@ -89,7 +91,9 @@ class Fuser {
     for (const Stage* stage : stages) cluster.add(*stage);
     return cluster;
   }
-  Cluster clusterOf(const Stages& stages) const { return extended({context_.exprs, context_.usage}, stages); }
+  Cluster clusterOf(const Stages& stages) const {
+    return extended({context_.exprs, context_.usage, context_.device}, stages);
+  }
 
   /// The time of `cluster`, or infinity and the reason.
   double timeOf(const Cluster& cluster, std::string& reason) const {
@@ -132,6 +136,15 @@ class Fuser {
     stages.push_back(&result);
   }
 
+  void placeCall(const Stage& stage) {
+    Slot& slot =
+        stage.kind == Kind::Returned
+            ? *homes_.at(stage.arguments[0])
+            : slots_.emplace_back(Slot{.open = false, .microseconds = context_.device.launchMicroseconds});
+    slot.step.call.push_back(&stage);
+    commit(slot, {&stage}, producersOf({&stage}));
+  }
+
   void placeLoop(const Stage& result) {
     const Stage& state = *result.source->loop;
     Stages stages;
@@ -140,27 +153,32 @@ class Fuser {
     double onHost = 0;
     step.body = Fuser(context_).run(&state, onHost);
     onHost *= expectedTrips(state);
-    step.stencil = findStencil(context_.exprs, result, stages, context_.device,
-                               context_.schedule.choiceFor(result.origin.name));
+    const bool calls = std::ranges::count(stages, Kind::Call, &Stage::kind) > 0;
+    if (!calls) {
+      step.stencil = findStencil(context_.exprs, result, stages, context_.device,
+                                 context_.schedule.choiceFor(result.origin.name));
+    }
     if (step.stencil) {
       onHost *= 1.5 / double(step.stencil->steps);
       step.body.clear();
     }
-    step.reason = "its items depend on each other, and one work-group would be too slow for them all";
-    if (timeOf(clusterOf(stages), step.reason) <= onHost) return place(stages);
+    step.reason = calls ? "it holds a hand-written kernel"
+                        : "its items depend on each other, and one work-group would be too slow for them all";
+    if (!calls && timeOf(clusterOf(stages), step.reason) <= onHost) return place(stages);
     Slot& slot = slots_.emplace_back(Slot{.step = std::move(step), .open = false, .microseconds = onHost});
     commit(slot, stages, producersOf(stages));
   }
 
-  /// The outermost region around an unbounded loop among `stages`, or -1.
-  static int endlessSiteOf(const Stages& stages) {
-    const auto endless = std::ranges::find(stages, kUnbounded, &Stage::trips);
-    return endless == stages.end() ? -1 : (*endless)->outermostSite;
+  /// The outermost region around an unbounded loop or a hand-written kernel among `stages`, or -1.
+  static int warySiteOf(const Stages& stages) {
+    const auto wary = std::ranges::find_if(
+        stages, [](const Stage* stage) { return stage->trips == kUnbounded || stage->kind == Kind::Call; });
+    return wary == stages.end() ? -1 : (*wary)->outermostSite;
   }
 
   static bool mayJoin(const Slot& slot, const Stages& stages) {
     if (!slot.cluster || slot.cluster->isFull()) return false;
-    return slot.firstSite >= endlessSiteOf(stages) || slot.cluster->group().rows.empty();
+    return slot.firstSite >= warySiteOf(stages) || slot.cluster->group().rows.empty();
   }
 
   /// The slots that `stages` read, latest first.
@@ -171,8 +189,9 @@ class Fuser {
         if (const auto home = homes_.find(producer); home != homes_.end()) producers.push_back(home->second);
       });
     }
-    // A failed check can leave a later loop endless. The loop looks for failures, so the check must have run.
-    if (const int site = endlessSiteOf(stages); site > 0) {
+    // A failed check can leave a later loop endless, or a hand-written kernel unsafe. Both look for failures,
+    // so the check must have run.
+    if (const int site = warySiteOf(stages); site > 0) {
       for (Slot& slot : slots_) {
         if (slot.time >= 0 && slot.firstSite < site) producers.push_back(&slot);
       }
@@ -212,6 +231,8 @@ class Fuser {
     std::string reason = producers.empty() ? "" : "it needs all of the results before it";
     if (!producers.empty() && producers[0]->cluster && producers[0]->cluster->isFull())
       reason = "the kernel before it is as large as a driver builds quickly";
+    if (!producers.empty() && !producers[0]->step.call.empty())
+      reason = "it reads a hand-written kernel's result";
     std::optional<Trial> best = bestTrial(stages, alone, candidates, producers, reason);
     if (!best) {
       alone.group().reason = std::move(reason);
@@ -313,6 +334,7 @@ void printSteps(const std::vector<Step>& steps, int indent, std::string& text) {
       text += fmt::format("{:{}}{}{}\n", "", indent, &group == step.groups.data() ? "" : "beside it, ",
                           printGroup(group));
     }
+    if (!step.call.empty()) text += fmt::format("{:{}}call %{}\n", "", indent, step.call[0]->origin.name);
     if (!step.result) continue;
     text +=
         fmt::format("{:{}}{} %{}\n", "", indent, step.stencil ? "stencil" : "loop", step.result->origin.name);
@@ -329,6 +351,7 @@ std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, cons
     stage->forEachProducer([&](const Stage* producer) { ++context.usage[producer->id].readers; });
     pool.exprs.forEachNode(stage->expressions(),
                            [&](Expr e) { context.usage[stage->id].nodes += e->isLiteral() ? 0 : 1; });
+    for (const Stage* argument : stage->arguments) context.usage[argument->id].output = true;
     // A report is a branch and a call.
     context.usage[stage->id].nodes += stage->kind == Kind::Check ? 4 : 0;
   }
@@ -350,6 +373,7 @@ std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, cons
 
 std::vector<Member> Step::members() const {
   std::vector<Member> all;
+  for (const Stage* stage : call) all.push_back({.stage = stage, .stored = stage->kind == Kind::Returned});
   for (const Group& group : groups) all.insert(all.end(), group.members.begin(), group.members.end());
   return all;
 }

@@ -26,10 +26,11 @@ void placeSideBySide(ExprPool& exprs, std::vector<Step>& steps, const Device& de
                      const Schedule& schedule) {
   std::vector<Step> placed;
   std::vector<Launch> small;
+  const size_t mostReads = std::min(kMostReads, size_t(device.buffers - 1));
   std::unordered_map<const Stage*, size_t> madeBy;
   for (Step& step : steps) {
     size_t home = placed.size();
-    if (!step.result) {
+    if (!step.groups.empty()) {
       const Group& group = step.groups[0];
       Launch own{home, group.members.size(), 0, 0};
       size_t earliest = 0;
@@ -50,7 +51,7 @@ void placeSideBySide(ExprPool& exprs, std::vector<Step>& steps, const Device& de
                                        small.end(), [&](const Launch& other) {
                                          return placed[other.step].groups.size() < kMostSides &&
                                                 other.members + own.members <= kMostMembers &&
-                                                other.reads + own.reads <= kMostReads &&
+                                                other.reads + own.reads <= mostReads &&
                                                 other.localBytes + own.localBytes <= localBudget(device);
                                        });
         if (host == small.end()) {
@@ -61,8 +62,8 @@ void placeSideBySide(ExprPool& exprs, std::vector<Step>& steps, const Device& de
           home = host->step;
         }
       }
-      for (const Member& member : group.members) madeBy[member.stage] = home;
     }
+    for (const Member& member : step.members()) madeBy[member.stage] = home;
     madeBy[step.result] = home;
     if (home == placed.size()) {
       placed.push_back(std::move(step));

@@ -19,6 +19,7 @@ class Batcher {
 
   std::optional<Program> run(const std::vector<bool>& inputVaries) && {
     for (const Value& value : source_.values) {
+      if (value.kernel) return std::nullopt;
       const bool isInput = value.op == Op::Input;
       const bool varies = isInput ? inputVaries[result_.inputs.size()] : readsVarying(value);
       std::optional<ValueId> id =

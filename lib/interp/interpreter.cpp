@@ -8,6 +8,15 @@ namespace xir {
 
 template class interp::Walker<interp::Plain>;
 
+void requireReferences(const Program& program) {
+  for (const Value& value : program.values) {
+    if (value.kernel && !value.body)
+      throw Error(
+          fmt::format("the interpreter cannot run the kernel %{}, which has no reference", value.name));
+    if (value.body) requireReferences(*value.body);
+  }
+}
+
 std::vector<Array> interpret(const Program& program, std::span<const Array> inputs, Order order) {
   if (inputs.size() != program.inputs.size())
     throw Error(fmt::format("the number of inputs must be {}, not {}", program.inputs.size(), inputs.size()));

@@ -11,6 +11,7 @@
 
 #include "batch.h"
 #include "evaluate.h"
+#include "xir/interp/interpreter.h"
 #include "xir/ir/ops.h"
 
 namespace xir::interp {
@@ -84,6 +85,7 @@ class Walker {
     std::vector<ValueId> lastReader;  ///< Past the last value for an output.
     std::vector<std::optional<Datum>> slots;
     std::vector<const Datum*> operands;  ///< Of the value in hand.
+    std::vector<Datum> results;          ///< Of the last kernel, if it ran to its end.
   };
 
   Frame& frameOf(const Program& program) {
@@ -126,8 +128,24 @@ class Walker {
       });
     frame.operands.clear();
     for (ValueId id : value.operands) frame.operands.push_back(frame.slots[id] ? &*frame.slots[id] : nullptr);
-    return value.op == Op::Region ? region(frame, value)
-                                  : semantics_.apply(frame.program, value, frame.operands);
+    switch (value.op) {
+      case Op::Region: return region(frame, value);
+      case Op::Kernel: return kernel(frame, value);
+      case Op::Result:
+        return frame.results.empty() ? semantics_.zeros(value.type)
+                                     : std::move(frame.results[value.numbers[0]]);
+      default: return semantics_.apply(frame.program, value, frame.operands);
+    }
+  }
+
+  Datum kernel(Frame& caller, const Value& value) {
+    caller.results.clear();
+    if (!value.body) requireReferences(caller.program);
+    Frame& body = frameOf(*value.body);
+    enter(body, caller.operands);
+    for (ValueId id : body.program.outputs) caller.results.push_back(*body.slots[id]);
+    for (ValueId id : body.program.outputs) body.slots[id].reset();
+    return std::move(caller.results[0]);
   }
 
   Datum region(const Frame& caller, const Value& value) {
@@ -145,11 +163,15 @@ class Walker {
     });
   }
 
-  Datum call(Frame& body, std::span<const Datum* const> arguments) {
+  void enter(Frame& body, std::span<const Datum* const> arguments) {
     for (size_t i = 0; i < arguments.size(); ++i)
       if (const ValueId input = body.program.inputs[i]; body.lastReader[input] != kUnread)
         body.slots[input] = *arguments[i];
     computeAll(body);
+  }
+
+  Datum call(Frame& body, std::span<const Datum* const> arguments) {
+    enter(body, arguments);
     return *std::exchange(body.slots[body.program.outputs[0]], std::nullopt);
   }
 

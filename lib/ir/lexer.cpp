@@ -74,6 +74,17 @@ bool Lexer::nextLine() {
   return false;
 }
 
+std::optional<std::string_view> Lexer::takeBlock() {
+  const std::string closing = std::string(indent()) + '}';
+  const char* start = rest_.data();
+  while (!rest_.empty() && !rest_.starts_with(closing)) {
+    rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size() - 1) + 1);
+    ++lineNumber_;
+  }
+  const std::string_view block(start, rest_.data());
+  return nextLine() ? std::optional(block) : std::nullopt;
+}
+
 std::string_view Lexer::take() {
   const std::string_view token = token_;
   scan(token.data() + token.size());

@@ -1,6 +1,7 @@
 // Splits XIR into lines of tokens. A token is a view into the text, so it is also its own position.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,12 @@ class Lexer {
 
   /// Moves to the next line that holds a token, if there is one.
   bool nextLine();
+
+  /// The white space that begins this line.
+  std::string_view indent() const { return line_.substr(0, line_.find_first_not_of(" \t")); }
+  /// Gives the lines after this one as they stand, up to the first that has `}` at this one's indentation,
+  /// and moves to that brace. With no such line, it gives nothing.
+  std::optional<std::string_view> takeBlock();
 
   std::string_view peek() const { return token_; }
   std::string_view take();

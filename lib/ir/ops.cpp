@@ -32,6 +32,8 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {"topk",      1,         {F::Count, F::Axis, F::Operands},    DefaultAxis::Last},
     {"guard",     1,         {F::Operands, F::Message}},
     {"region",    kVariadic, {F::Mode, F::Operands, F::Body}},
+    {"kernel",    kVariadic, {}},
+    {"result",    1,         {}},
 });
 
 constexpr auto kFunctions = std::to_array<FnInfo>({
@@ -68,7 +70,7 @@ constexpr auto kFunctions = std::to_array<FnInfo>({
 
 constexpr auto kRegionModes = std::to_array<std::string_view>({"once", "each", "repeat", "repeat-dynamic"});
 
-static_assert(kOps.size() == static_cast<size_t>(Op::Region) + 1);
+static_assert(kOps.size() == static_cast<size_t>(Op::Result) + 1);
 static_assert(kFunctions.size() == static_cast<size_t>(Fn::Right) + 1);
 static_assert(kRegionModes.size() == static_cast<size_t>(RegionMode::RepeatDynamic) + 1);
 

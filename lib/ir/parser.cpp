@@ -9,6 +9,7 @@
 #include "lexer.h"
 #include "literals.h"
 #include "xir/ir/diagnostic.h"
+#include "xir/ir/handwritten.h"
 #include "xir/ir/ops.h"
 #include "xir/ir/typing.h"
 #include "xir/ir/verify.h"
@@ -60,6 +61,18 @@ void checkConstantPositions(Scope& scope, const Value& lookup) {
   if (least < 1 || greatest > length)
     throw TypeError(fmt::format("lookup: index {} is outside 1..{}; %{} is {}", least < 1 ? least : greatest,
                                 length, source.name, source.type.str()));
+}
+
+Value resultOf(const Program& program, ValueId kernel, int which) {
+  const Value& first = program.values[kernel];
+  const Handwritten::Parameter& result = first.kernel->results()[which];
+  return {.name = result.name,
+          .position = first.position,
+          .type = result.type,
+          .op = Op::Result,
+          .operands = {kernel},
+          .predicates = first.predicates,
+          .numbers = {which}};
 }
 
 /// Reads one text: a file, or the contents of a hexadecimal token.
@@ -115,18 +128,31 @@ class Parser {
   void readDefinition(Scope& scope) {
     Value value;
     value.position = holder_.value_or(lexer_.position());
+    defined_.clear();
+    do defined_.push_back(readNewName(scope));
+    while (lexer_.peek().starts_with('%') && defined_.size() <= kMaxParameters);
+    const std::vector<std::string_view> names = defined_;
+    value.name = names[0].substr(1);
+    lexer_.expect("=");
+    readOperation(scope, value);
+    if (names.size() > 1 && !value.kernel) throw SyntaxError(names[1], "only a kernel has several results");
+
+    const auto id = static_cast<ValueId>(scope.program.values.size());
+    if (value.op == Op::Input) scope.program.inputs.push_back(id);
+    scope.program.values.push_back(std::move(value));
+    for (int i = 0; i < std::ssize(names); ++i) {
+      scope.names.emplace(names[i], id + i);
+      if (i > 0) scope.program.values.push_back(resultOf(scope.program, id, i));
+    }
+  }
+
+  std::string_view readNewName(const Scope& scope) {
     const std::string_view name = readName("'%name = operation' or 'output %name'");
     if (const auto earlier = scope.names.find(name); earlier != scope.names.end())
       throw SyntaxError(name, fmt::format("{} is already defined, on line {}", excerpt(name),
                                           scope.program.values[earlier->second].position.line));
-    value.name = name.substr(1);
-    lexer_.expect("=");
-    readOperation(scope, value);
-
-    const auto id = static_cast<ValueId>(scope.program.values.size());
-    if (value.op == Op::Input) scope.program.inputs.push_back(id);
-    scope.names.emplace(name, id);
-    scope.program.values.push_back(std::move(value));
+    if (std::ranges::count(defined_, name) > 0) throw SyntaxError(name, excerpt(name) + " is named twice");
+    return name;
   }
 
   void readOperation(Scope& scope, Value& value) {
@@ -136,9 +162,10 @@ class Parser {
         return readWithinHex([&](Parser& inner) { inner.readLoneOperation(scope, value); });
     }
     const std::string_view keyword = takeWord("an operation");
-    value.op = static_cast<Op>(findKeyword(keyword, "an operation", allOps(), &OpInfo::name));
+    value.op = static_cast<Op>(
+        findKeyword(keyword, "an operation", allOps().first(size_t(Op::Result)), &OpInfo::name));
     try {
-      readFields(scope, value);
+      value.op == Op::Kernel ? readKernel(scope, value, keyword) : readFields(scope, value);
       value.type = inferType(scope.program, value);
       if (value.op == Op::Lookup) checkConstantPositions(scope, value);
     } catch (const TypeError& error) {
@@ -219,6 +246,53 @@ class Parser {
         break;
       case Field::Body: value.body = std::make_shared<const Program>(readBody(scope)); break;
     }
+  }
+
+  void readKernel(Scope& scope, Value& value, std::string_view keyword) {
+    if (holder_) throw SyntaxError(keyword, "a kernel cannot stand in hexadecimal text");
+    Handwritten kernel{.position = value.position, .indent = std::string(lexer_.indent())};
+    kernel.language = static_cast<Language>(
+        findKeyword(takeWord("a language"), "a language", kLanguageNames, std::identity()));
+    readParameters(scope, value, kernel);
+    if (!acceptKey("grid")) lexer_.failExpecting("an operand or 'grid'");
+    kernel.grid = readShape();
+    if (acceptKey("group")) kernel.group = readShape();
+    const std::string_view brace = lexer_.peek();
+    lexer_.expect("{");
+    lexer_.expectLineEnd();
+    const std::optional<std::string_view> text = lexer_.takeBlock();
+    if (!text) throw SyntaxError(brace, "the kernel has no closing '}' at the indentation of this line");
+    kernel.text = *text;
+    std::erase(kernel.text, '\r');
+    value.kernel = std::make_shared<const Handwritten>(std::move(kernel));
+    lexer_.expect("}");
+    if (lexer_.accept("reference")) value.body = std::make_shared<const Program>(readBody(scope));
+  }
+
+  /// A type or `inplace=%name` for each result, and then the operands.
+  void readParameters(const Scope& scope, Value& value, Handwritten& kernel) {
+    using enum Handwritten::Parameter::Role;
+    std::vector<Handwritten::Parameter> results;
+    std::vector<ValueId> updated;
+    for (const std::string_view name : defined_) {
+      Handwritten::Parameter& result =
+          results.emplace_back(Handwritten::Parameter{Result, std::string(name.substr(1))});
+      if (acceptKey("inplace")) {
+        const Value& source = scope.program.values[updated.emplace_back(readUse(scope))];
+        result = {InPlace, result.name, source.type, source.name};
+        continue;
+      }
+      if (lexer_.peek().starts_with('%') || lexer_.peek() == "grid")
+        lexer_.failExpecting(fmt::format("a type or 'inplace' for {}", excerpt(name)));
+      result.type.scalar = readScalar();
+      result.type.shape = readShape();
+    }
+    while (lexer_.peek().starts_with('%')) {
+      const Value& operand = scope.program.values[value.operands.emplace_back(readUse(scope))];
+      kernel.parameters.push_back({Operand, operand.name, operand.type});
+    }
+    value.operands.insert(value.operands.end(), updated.begin(), updated.end());
+    kernel.parameters.insert(kernel.parameters.end(), results.begin(), results.end());
   }
 
   bool acceptKey(std::string_view key) {
@@ -320,7 +394,8 @@ class Parser {
   }
 
   Lexer lexer_;
-  std::optional<Position> holder_;  ///< Where the file holds this text, if it is hexadecimal.
+  std::vector<std::string_view> defined_;  ///< The names before the latest `=`.
+  std::optional<Position> holder_;         ///< Where the file holds this text, if it is hexadecimal.
 };
 
 }  // namespace

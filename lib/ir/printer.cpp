@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "literals.h"
+#include "xir/ir/handwritten.h"
 #include "xir/ir/ops.h"
 
 namespace xir {
@@ -15,11 +16,12 @@ class Printer {
 
   void writeProgram() {
     for (const Value& value : program_.values) {
-      startLine();
-      write("%{} =", value.name);
+      if (value.op == Op::Result) continue;
+      writeNames(value);
       for (ValueId id : value.predicates) write(" predicated %{}", program_.values[id].name);
       write(" {}", nameOf(value.op));
       for (Field field : infoOf(value.op).fields) writeField(field, value);
+      if (value.kernel) writeKernel(value);
       if (value.op != Op::Guard && !value.message.empty()) writeMessage(out_ += " else ", value.message);
       out_ += '\n';
     }
@@ -48,6 +50,32 @@ class Printer {
   }
 
   void startLine() { out_.append(2 * depth_, ' '); }
+
+  /// A kernel keeps its own indentation, which is what ends its text.
+  void writeNames(const Value& value) {
+    if (!value.kernel) return write("{:{}}%{} =", "", 2 * depth_, value.name);
+    out_ += value.kernel->indent;
+    for (const Handwritten::Parameter& result : value.kernel->results()) write("%{} ", result.name);
+    out_ += '=';
+  }
+
+  void writeKernel(const Value& value) {
+    const Handwritten& kernel = *value.kernel;
+    const size_t operands = kernel.parameters.size() - kernel.results().size();
+    size_t updated = operands;
+    write(" {}", nameOf(kernel.language));
+    for (const Handwritten::Parameter& result : kernel.results()) {
+      result.updated.empty() ? write(" {}", result.type.str())
+                             : write(" inplace=%{}", program_.values[value.operands[updated++]].name);
+    }
+    for (ValueId id : std::span(value.operands).first(operands)) write(" %{}", program_.values[id].name);
+    write(" grid=[{}]", fmt::join(kernel.grid, " "));
+    if (!kernel.group.empty()) write(" group=[{}]", fmt::join(kernel.group, " "));
+    write(" {{\n{}{}}}", kernel.text, kernel.indent);
+    if (!value.body) return;
+    out_ += " reference";
+    writeField(Field::Body, value);
+  }
 
   void writeField(Field field, const Value& value) {
     switch (field) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "xir/ir/handwritten.h"
 #include "xir/ir/ops.h"
 
 namespace xir {
@@ -47,7 +48,7 @@ class Checker {
   [[noreturn]] void fail(std::string_view rule) const {
     std::string text = fmt::format("{}: {}", titleOf(value_), rule);
     // A region may have hundreds of arguments; its rules name the one at fault.
-    const size_t shown = value_.op == Op::Region ? 0 : std::min<size_t>(value_.operands.size(), 3);
+    const size_t shown = value_.op >= Op::Region ? 0 : std::min<size_t>(value_.operands.size(), 3);
     for (size_t i = 0; i < shown; ++i)
       if (i == 0 || value_.operands[i] != value_.operands[i - 1])
         text += (i ? ", " : "; ") + typed(value_.operands[i]);
@@ -134,6 +135,8 @@ class Checker {
       case Op::Concat: return concat();
       case Op::Topk: return topk();
       case Op::Guard: return guard();
+      case Op::Kernel: return kernel();
+      case Op::Result: return program_.values[value_.operands[0]].kernel->results()[value_.numbers[0]].type;
       case Op::Region: break;
     }
     return region();
@@ -295,6 +298,43 @@ class Checker {
     else if (!isInteger(last.scalar) || !last.shape.empty())
       fail("the last argument is the count, a single integer; " + typed(value_.operands.back()));
     return result;
+  }
+
+  void checkLaunch(const Handwritten& kernel) const {
+    constexpr int64_t kMostLanes = 1024;
+    require(!kernel.grid.empty() && kernel.grid.size() <= 3, "a grid has one, two or three lengths");
+    require(kernel.group.empty() || kernel.group.size() == kernel.grid.size() ||
+                kernel.language == Language::Triton,
+            "the group needs as many lengths as the grid");
+    for (const Shape* shape : {&kernel.grid, &kernel.group}) {
+      require(std::ranges::all_of(*shape, [](int64_t length) { return length >= 1 && length <= INT32_MAX; }),
+              "the lengths of a grid and of a group are from 1 to {}", INT32_MAX);
+      checkLimits(*shape);
+    }
+    require(xirrt::countOf(kernel.group) <= kMostLanes, "a group has at most {} work-items", kMostLanes);
+  }
+
+  Type kernel() const {
+    const Handwritten& kernel = *value_.kernel;
+    require(kernel.parameters.size() <= kMaxParameters, "has more than {} parameters", kMaxParameters);
+    for (const Handwritten::Parameter& parameter : kernel.parameters) {
+      checkLimits(parameter.type.shape);
+      require(parameter.type.count() > 0, "%{} is {}, which has no items", parameter.name,
+              parameter.type.str());
+    }
+    checkLaunch(kernel);
+    const std::span<const Handwritten::Parameter> results = kernel.results();
+    if (const Program* body = value_.body.get()) {
+      checkArguments(*body);
+      require(body->outputs.size() == results.size(), "the reference must have {} output{}, not {}",
+              results.size(), results.size() == 1 ? "" : "s", body->outputs.size());
+      for (size_t i = 0; i < results.size(); ++i) {
+        const Value& output = body->values[body->outputs[i]];
+        require(output.type == results[i].type, "the reference's output %{} is {}, but %{} is {}",
+                output.name, output.type.str(), results[i].name, results[i].type.str());
+      }
+    }
+    return results[0].type;
   }
 
   const Program& program_;

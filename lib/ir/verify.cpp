@@ -41,6 +41,12 @@ void verifyValue(const Program& program, ValueId id, int depth) {
     fail("a use precedes its definition");
   for (Field field : infoOf(value.op).fields)
     if (!holdsField(value, field)) fail("the members do not fit the operation");
+  if ((value.op == Op::Kernel) != (value.kernel != nullptr)) fail("the members do not fit the operation");
+  if (value.op == Op::Result) {
+    const Value& last = program.values[id - 1];
+    if (value.operands[0] != (last.op == Op::Result ? last.operands[0] : id - 1))
+      fail("a result does not follow its kernel");
+  }
   if (value.body) verifyProgram(*value.body, depth + 1);
   try {
     if (const Type type = inferType(program, value); type != value.type)

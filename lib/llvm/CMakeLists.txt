@@ -19,7 +19,7 @@ file(CONFIGURE OUTPUT ptx_builtins.inc CONTENT "R\"cl(@builtins@)cl\"\n" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ptx_builtins.cl)
 
 xir_library(llvm
-  SOURCES frontend.cpp ptx.cpp spirv.cpp
+  SOURCES frontend.cpp inspect.cpp ptx.cpp spirv.cpp
   PRIVATE xirrt_core PkgConfig::LLVMSPIRVLib SPIRV-Tools-static ${XIR_CLANG_LIBRARY} ${XIR_LLVM_LIBRARY})
 target_include_directories(xir_llvm SYSTEM PRIVATE ${prefix}/include ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(xir_llvm PRIVATE

@@ -58,30 +58,33 @@ void requireOwnClang() {
 
 bool available() { return true; }
 
-std::unique_ptr<llvm::Module> compileOpenCl(llvm::LLVMContext& context, std::string_view source,
-                                            std::span<const char* const> targetFlags) {
+bool runClang(clang::FrontendAction& action, clang::DiagnosticConsumer& listener, std::string_view source,
+              std::span<const char* const> targetFlags) {
   requireOwnClang();
   std::vector<const char*> flags(targetFlags.begin(), targetFlags.end());
   flags.insert(flags.end(), kCommonFlags.begin(), kCommonFlags.end());
   if (source.size() < kHeaderPaysFromBytes) flags.push_back("-fdeclare-opencl-builtins");
 
+  clang::CompilerInstance compiler;
+  compiler.setVerboseOutputStream(std::make_unique<llvm::raw_null_ostream>());
+  // The flags configure the diagnostics, so those are made once to parse the flags and once after.
+  compiler.createDiagnostics(&listener, /*ShouldOwnClient=*/false);
+  const bool parsed =
+      clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), flags, compiler.getDiagnostics());
+  compiler.createDiagnostics(&listener, /*ShouldOwnClient=*/false);
+  compiler.getPreprocessorOpts().addRemappedFile(kFileName,
+                                                 llvm::MemoryBuffer::getMemBufferCopy(source).release());
+  return parsed && compiler.ExecuteAction(action);
+}
+
+std::unique_ptr<llvm::Module> compileOpenCl(llvm::LLVMContext& context, std::string_view source,
+                                            std::span<const char* const> targetFlags) {
   std::string log;
   llvm::raw_string_ostream logStream(log);
   clang::TextDiagnosticPrinter printer(logStream, new clang::DiagnosticOptions);
-  clang::CompilerInstance compiler;
-  compiler.setVerboseOutputStream(logStream);
-  // The flags configure the diagnostics, so those are made once to parse the flags and once after.
-  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
-  const bool parsed =
-      clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), flags, compiler.getDiagnostics());
-  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
-  compiler.getPreprocessorOpts().addRemappedFile(kFileName,
-                                                 llvm::MemoryBuffer::getMemBufferCopy(source).release());
-
   clang::EmitLLVMOnlyAction action(&context);
-  if (!parsed || !compiler.ExecuteAction(action)) {
+  if (!runClang(action, printer, source, targetFlags))
     throw xirrt::Error("Clang rejected the generated kernels:\n" + log);
-  }
   return action.takeModule();
 }
 

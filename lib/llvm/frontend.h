@@ -9,7 +9,16 @@
 #include <span>
 #include <string_view>
 
+namespace clang {
+class DiagnosticConsumer;
+class FrontendAction;
+}  // namespace clang
+
 namespace xir::backend {
+
+/// Whether the action ran with no error. The flags are as below.
+bool runClang(clang::FrontendAction& action, clang::DiagnosticConsumer& listener, std::string_view source,
+              std::span<const char* const> targetFlags);
 
 /// `targetFlags` are `clang -cc1` flags, the triple among them. Nothing is contracted, and division and
 /// square root round correctly. Throws an Error that holds Clang's diagnostics.

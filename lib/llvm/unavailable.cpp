@@ -1,5 +1,6 @@
 // The back end of a build without LLVM.
 #include "xir/llvm/backend.h"
+#include "xir/llvm/inspect.h"
 #include "xirrt/error.h"
 
 namespace xir::backend {
@@ -17,6 +18,7 @@ bool available() { return false; }
 std::string toSpirv(std::string_view /*source*/) { refuse("SPIR-V"); }
 std::string disassembleSpirv(std::string_view /*module*/) { refuse("SPIR-V"); }
 std::string toLlvm(std::string_view /*source*/) { refuse("LLVM IR"); }
+Inspection inspect(std::string_view /*source*/, bool /*ptx*/) { refuse("checking OpenCL"); }
 std::string toPtx(std::string_view /*source*/) { refuse("PTX"); }
 
 }  // namespace xir::backend

@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "xirrt/file.h"
@@ -15,6 +16,14 @@ int64_t slotFor(const Stage& stage) { return roundUp(stage.size(), stage.size() 
 const Stage* countOf(const Stage& result) { return result.count ? result.count->stage : nullptr; }
 
 }  // namespace
+
+const Stage* updatedBy(const Stage& result) {
+  using Parameter = Handwritten::Parameter;
+  const Stage& call = *result.arguments[0];
+  const std::span<const Parameter> rest = call.kernel->results().subspan(result.input);
+  if (rest[0].role != Parameter::Role::InPlace) return nullptr;
+  return call.arguments.end()[-std::ranges::count(rest, Parameter::Role::InPlace, &Parameter::role)];
+}
 
 MemoryPlan::MemoryPlan(const PlanRequest& request) : request_(request) {
   for (const int64_t bytes : request.inputBytes)
@@ -48,6 +57,7 @@ void MemoryPlan::findLifetimes(const std::vector<Step>& steps, std::vector<const
       // A host loop's update lives in the loop's own two buffers.
       if (member.stored && member.stage->kind != Stage::Kind::Update) define(member.stage);
     }
+    if (!step.call.empty()) whole_.insert(step.call[0]->arguments.begin(), step.call[0]->arguments.end());
     if (step.result) {
       for (const Stage* stage : {step.result->source->loop->source, countOf(*step.result), step.result}) {
         whole_.insert(stage);
@@ -140,12 +150,27 @@ void MemoryPlan::allocateLoop(const Step& step) {
   freeBuffers_.emplace(buffers_[carry.spare].bytes, carry.spare);
 }
 
+/// A result in place takes over its argument's buffer, if nothing else needs that.
+void MemoryPlan::allocateCall(const Step& step) {
+  for (const Stage* result : std::span(step.call).subspan(1)) {
+    const Stage* source = updatedBy(*result);
+    if (std::ranges::count(step.call[0]->arguments, source) == 1 && std::erase(deaths_[&step], source) > 0) {
+      homes_[result] = homes_.at(source);
+    } else {
+      allocate(*result);
+    }
+  }
+}
+
 // What a step writes is placed before what it reads is released, so no kernel overwrites its own operands.
 void MemoryPlan::allocate(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     if (step.result) allocateLoop(step);
-    for (const Member& member : step.members()) {
-      if (member.stored && member.stage->kind != Stage::Kind::Update) allocate(*member.stage);
+    if (!step.call.empty()) allocateCall(step);
+    for (const Group& group : step.groups) {
+      for (const Member& member : group.members) {
+        if (member.stored && member.stage->kind != Stage::Kind::Update) allocate(*member.stage);
+      }
     }
     for (const Stage* stage : deaths_[&step]) release(*stage);
   }

@@ -8,6 +8,9 @@
 
 namespace xir {
 
+/// The argument whose items a hand-written kernel's result begins with, or null.
+const Stage* updatedBy(const Stage& result);
+
 class MemoryPlan {
  public:
   explicit MemoryPlan(const PlanRequest& request);
@@ -33,6 +36,7 @@ class MemoryPlan {
   void placeGiven(const Stage& stage);
   void allocate(const std::vector<Step>& steps);
   void allocateLoop(const Step& step);
+  void allocateCall(const Step& step);
   void allocate(const Stage& stage);
   void release(const Stage& stage);
   int takeBuffer(int64_t bytes);
@@ -43,7 +47,7 @@ class MemoryPlan {
   std::vector<xirrt::Buffer> buffers_;
   std::unordered_map<const Stage*, Home> homes_;
   std::unordered_map<const Stage*, xirrt::Carry> carries_;
-  /// Stages that the host handles, and so need a buffer to themselves.
+  /// Stages that the host or a hand-written kernel handles, and so need a buffer to themselves.
   std::unordered_set<const Stage*> whole_;
   /// For each stage, how many host loops are around its definition, and the step there after which it is
   /// dead.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "dispatch.h"
 #include "memory.h"
 #include "xir/fuse/cost.h"
 
@@ -76,9 +77,14 @@ class Planner {
         planned.push_back({.loop = planLoop(step)});
         continue;
       }
+      if (!step.call.empty()) {
+        planCall(step, planned);
+        continue;
+      }
       Tiled tiled;
       tileGroups(context_, step.groups, tiled);
-      xirrt::Launch launch = launchOf(tiled, step.groups[0].principal().origin.name, labelOf(step));
+      xirrt::Launch& launch =
+          addLaunch(planned, tiled, step.groups[0].principal().origin.name, labelOf(step));
       for (const Group& group : step.groups) {
         const Estimate work = estimate(request_.pool.exprs, group, request_.device, request_.schedule);
         launch.bytes += work.bytes;
@@ -94,9 +100,63 @@ class Planner {
       target_.usesMatrixUnit |= launch.matrixUnit;
       // Each of several groups follows its own table of the schedule.
       if (step.groups.size() > 1) launch.value.clear();
-      planned.push_back({.launch = std::move(launch)});
     }
     return planned;
+  }
+
+  void planCall(const Step& step, std::vector<xirrt::Step>& planned) {
+    const Stage& call = *step.call[0];
+    const Handwritten& kernel = *call.kernel;
+    const auto [built, module] = request_.build(kernel);
+    const auto lanes = int(xirrt::countOf(built.group));
+    xirrt::Launch launch{.kernel = int(target_.kernels.size()),
+                         .groups = xirrt::countOf(built.grid) / lanes,
+                         .label = labelOf(step),
+                         .grid = built.grid,
+                         .group = built.group};
+    target_.kernels.push_back({built.name, module, lanes, built.localBytes});
+    target_.alignment = std::max(target_.alignment, built.alignment);
+    ++launches_;
+    say(fmt::format("{}, hand-written in {}, computes {}", built.name, nameOf(kernel.language),
+                    launch.label));
+    say(fmt::format("Work-items: [{}], in groups {}.", fmt::join(built.grid, " "),
+                    built.group.empty() ? "that the driver chooses"
+                                        : fmt::format("of [{}]", fmt::join(built.group, " "))),
+        1);
+    for (const Stage* operand :
+         std::span(call.arguments).first(kernel.parameters.size() - kernel.results().size())) {
+      launch.arguments.push_back({.index = memory_.bufferOf(operand)});
+      launch.bytes += double(operand->bytes());
+    }
+    for (const Stage* result : std::span(step.call).subspan(1)) {
+      launch.arguments.push_back({.index = memory_.bufferOf(result), .written = true});
+      launch.bytes += double(result->bytes()) * (updatedBy(*result) ? 2 : 1);
+      planUpdate(*result, planned);
+    }
+    if (firstCheckSite() < call.outermostSite) {
+      launch.site = call.outermostSite;
+      say("The host first waits to see that the checks before it have passed.", 1);
+    }
+    planned.push_back({.launch = std::move(launch)});
+  }
+
+  void planUpdate(const Stage& result, std::vector<xirrt::Step>& planned) {
+    const Stage* source = updatedBy(result);
+    if (!source) return;
+    const xirrt::Copy copy{memory_.bufferOf(source), memory_.bufferOf(&result), result.bytes()};
+    if (copy.from != copy.to) planned.push_back({.copy = copy});
+    say(fmt::format(fmt::runtime(copy.from == copy.to ? "%{} takes the buffer of %{}."
+                                                      : "%{} begins as a copy of %{}, which must be kept."),
+                    result.origin.name, source->origin.name),
+        1);
+  }
+
+  int64_t firstCheckSite() {
+    if (firstCheckSite_) return *firstCheckSite_;
+    int64_t first = INT64_MAX;
+    for (const Stage* stage : request_.graph.stages)
+      first = stage->kind == Stage::Kind::Check ? std::min(first, stage->key[0]->number.whole) : first;
+    return firstCheckSite_.emplace(first);
   }
 
   xirrt::Loop planLoop(const Step& step) {
@@ -119,16 +179,48 @@ class Planner {
     if (step.stencil) {
       Tiled tiled;
       tileStencil(context_, result, *step.stencil, tiled);
-      xirrt::Launch launch = launchOf(tiled, result.origin.name,
-                                      fmt::format("%{} (line {})", result.origin.name, result.origin.line));
+      xirrt::Launch& launch = addLaunch(loop.body, tiled, result.origin.name,
+                                        fmt::format("%{} (line {})", result.origin.name, result.origin.line));
       launch.bytes = 2 * double(result.bytes());
       launch.flops =
           double(result.size() * step.stencil->steps) * request_.pool.exprs.cost(step.stencil->next, 0);
       launch.fp64 = result.type == Scalar::F64;
-      loop.body.push_back({.launch = std::move(launch)});
     }
     loops_.pop_back();
     return loop;
+  }
+
+  /// The launch stays where it is until `steps` grows again.
+  xirrt::Launch& addLaunch(std::vector<xirrt::Step>& steps, Tiled& tiled, const std::string& name,
+                           std::string label) {
+    removeUnused(tiled.kernel);
+    const Gathering gathering = request_.device.wgsl ? gather(tiled) : Gathering();
+    for (const xirrt::Copy& copy : gathering.before) steps.push_back({.copy = copy});
+    steps.push_back({.launch = launchOf(tiled, name, std::move(label))});
+    for (const xirrt::Copy& copy : gathering.after) steps.push_back({.copy = copy});
+    return *steps[steps.size() - 1 - gathering.after.size()].launch;
+  }
+
+  Gathering gather(Tiled& tiled) {
+    tiled.kernel.reports |= hasLongLoops(tiled.kernel);
+    Gathering gathering = gatherBuffers(tiled.kernel, request_.device.buffers,
+                                        [&] { return bufferFor(gathered_, BufferKind::Scratch); });
+    if (gathering.before.empty()) return gathering;
+    int64_t& bytes = memory_.buffers()[*gathered_].bytes;
+    bytes = std::max(bytes, gathering.bytes);
+    tiled.notes.push_back(
+        fmt::format("It may bind {} buffers, so {} of its arrays, {} in all, are copied into one.",
+                    request_.device.buffers, gathering.before.size(), bytesInWords(double(gathering.bytes))));
+    return gathering;
+  }
+
+  /// Adds the buffer when it is first wanted.
+  int bufferFor(std::optional<int>& number, BufferKind kind) {
+    if (!number) {
+      number = int(memory_.buffers().size());
+      memory_.buffers().push_back({.kind = kind});
+    }
+    return *number;
   }
 
   xirrt::Launch launchOf(Tiled& tiled, const std::string& name, std::string label) {
@@ -136,15 +228,16 @@ class Planner {
     Kernel& kernel = tiled.kernel;
     kernel.name = fmt::format("k{}_{}", target_.kernels.size(), name.substr(0, kLongestName));
     kernel.comment = label;
-    removeUnused(kernel);
     widenAccesses(kernel, int(request_.device.accessBytes));
     if (request_.device.ptx) batchReciprocals(kernel);
     shortenSearches(kernel);
     branchOnGuards(kernel);
     verify(kernel);
-    const auto [known, fresh] = kernels_.try_emplace(fingerprint(kernel), int(target_.kernels.size()));
+    const Dispatch dispatch = request_.device.wgsl ? dispatchOf(kernel, label) : Dispatch();
+    const auto [known, fresh] = kernels_.try_emplace(fingerprint(kernel) + fingerprint(dispatch, kernel),
+                                                     int(target_.kernels.size()));
     if (fresh) {
-      target_.kernels.push_back({kernel.name, request_.emit(kernel), kernel.simd ? 1 : kernel.lanes,
+      target_.kernels.push_back({kernel.name, request_.emit(kernel, dispatch), kernel.simd ? 1 : kernel.lanes,
                                  kernel.simd ? 0 : kernel.localBytes()});
     }
     const xirrt::Kernel& built = target_.kernels[known->second];
@@ -154,23 +247,26 @@ class Planner {
                     bytesInWords(double(built.localBytes))),
         1);
     for (const std::string& note : tiled.notes) say(note, 1);
-    return {.kernel = known->second,
-            .groups = kernel.groups,
-            .arguments = argumentsOf(kernel),
-            .label = std::move(label),
-            .value = name};
+    xirrt::Launch launch{.kernel = known->second,
+                         .groups = roundUp(kernel.groups, dispatch.rows),
+                         .arguments = argumentsOf(kernel, dispatch),
+                         .label = std::move(label),
+                         .value = name};
+    if (dispatch.rows > 1) {
+      launch.grid = {launch.groups / dispatch.rows * kernel.lanes, dispatch.rows};
+      launch.group = {kernel.lanes, 1};
+    }
+    return launch;
   }
 
-  std::vector<xirrt::Argument> argumentsOf(const Kernel& kernel) {
+  std::vector<xirrt::Argument> argumentsOf(const Kernel& kernel, const Dispatch& dispatch) {
     std::vector<xirrt::Argument> arguments;
-    for (const Memory* memory : kernel.parameters()) arguments.push_back({.index = memory->buffer});
-    if (kernel.reports) {
-      if (!status_) {
-        status_ = int(memory_.buffers().size());
-        memory_.buffers().push_back({.kind = BufferKind::Status});
-      }
-      arguments.push_back({.index = *status_});
-    }
+    for (const Dispatch::Binding& binding : dispatch.bindings)
+      arguments.push_back({.index = binding.buffer, .written = binding.written});
+    for (const Memory* memory : request_.device.wgsl ? std::vector<const Memory*>() : kernel.parameters())
+      arguments.push_back({.index = memory->buffer, .written = memory->written});
+    if (kernel.reports)
+      arguments.push_back({.index = bufferFor(status_, BufferKind::Status), .written = true});
     for (const Instr* counter : kernel.hostCounters()) {
       arguments.push_back(
           {xirrt::Argument::Kind::Counter, int(std::ranges::find(loops_, counter->bound) - loops_.begin())});
@@ -194,8 +290,9 @@ class Planner {
   TileContext context_;
   xirrt::Target target_;
   std::unordered_map<std::string, int> kernels_;
-  std::vector<int> loops_;  ///< The source depths of the host loops around the next step.
-  std::optional<int> status_;
+  std::vector<int> loops_;                ///< The source depths of the host loops around the next step.
+  std::optional<int> status_, gathered_;  ///< Buffers.
+  std::optional<int64_t> firstCheckSite_;
   std::string words_;
   int launches_ = 0;
 };

@@ -113,13 +113,15 @@ Keys keysOf(Device& device, bool builtIn = false) {
                {"latency_microseconds", rate(device.latencyMicroseconds)},
                {"launch_microseconds", rate(device.launchMicroseconds)}};
   std::vector<std::pair<std::string, MatrixUnit>> units = {{"none", MatrixUnit::None}};
-  if (!device.simd) units.emplace_back("emulated", MatrixUnit::Emulated);
+  if (!device.simd && !device.wgsl) units.emplace_back("emulated", MatrixUnit::Emulated);
   if (builtIn || device.ptx) units.emplace_back("warp", MatrixUnit::Warp);
   if (builtIn || device.matrix == MatrixUnit::WarpGroup)
     units.emplace_back("warp-group", MatrixUnit::WarpGroup);
   keys["matrix"] = oneOf(device.matrix, units);
   if (builtIn || !device.ptx) keys["lanes"] = whole(device.lanes, 1, device.simd ? 16 : 128, true);
-  if (builtIn) keys.insert({{"simd", flag(device.simd)}, {"ptx", flag(device.ptx)}});
+  if (builtIn || device.wgsl) keys["buffers"] = whole(device.buffers, 4, 64);
+  if (builtIn)
+    keys.insert({{"simd", flag(device.simd)}, {"ptx", flag(device.ptx)}, {"wgsl", flag(device.wgsl)}});
   return keys;
 }
 

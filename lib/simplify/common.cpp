@@ -37,6 +37,7 @@ class Signature {
     addList(value.predicates);
     addList(value.numbers);
     addList(value.items.bytes());
+    addBytes(std::array{value.kernel.get()});
     if (!value.body) return;
     addList(value.body->outputs);
     addBytes(std::array{value.body->values.size()});

@@ -37,7 +37,8 @@ std::vector<bool> markLive(Program& program) {
     Value& value = program.values[id];
     if (!live[id] && !holdsCheck(value)) continue;
     live[id] = true;
-    if (value.body) pruneRegion(value);
+    if (value.op == Op::Region) pruneRegion(value);
+    if (value.kernel && value.body) value.body = std::make_shared<const Program>(eliminateDead(*value.body));
     for (ValueId used : value.operands) live[used] = true;
     for (ValueId used : value.predicates) live[used] = true;
   }

@@ -29,9 +29,9 @@ Array zeroOf(Scalar scalar) {
 }
 
 /// The items of `value`, if they are few, depend only on constants, and pass their check. A region may run
-/// for any time, so none is tried.
+/// for any time, so none is tried, nor is a kernel.
 std::optional<Array> tryToCompute(const Program& program, const Value& value, Order order) {
-  if (value.operands.empty() || value.op == Op::Region || value.type.count() > kMaxResultItems)
+  if (value.operands.empty() || value.op >= Op::Region || value.type.count() > kMaxResultItems)
     return std::nullopt;
   Program single;
   for (int i = 0; i < std::ssize(value.operands); ++i) {

@@ -28,7 +28,8 @@ void requireCountable(const Stage& stage) {
   }
 }
 
-/// The stages that are needed as stages, and not just for their items: outputs, and the parts of loops.
+/// The stages that are needed as stages, and not just for their items: outputs, arguments, and the parts of
+/// loops.
 std::vector<bool> namedStages(const StagePool& pool, const Graph& graph) {
   std::vector<bool> named(pool.stages.size());
   for (const Stage* output : graph.outputs) {
@@ -36,6 +37,7 @@ std::vector<bool> namedStages(const StagePool& pool, const Graph& graph) {
   }
   for (const Stage* stage : graph.stages) {
     if (stage->source) named[stage->source->id] = true;
+    for (const Stage* argument : stage->arguments) named[argument->id] = true;
     if (stage->count) named[stage->count->stage->id] = true;
   }
   return named;
@@ -244,6 +246,7 @@ const Stage* GraphBuilder::place(Stage draft, const Space& space) {
 
 void GraphBuilder::findLoop(Stage& stage) {
   Uses loops = stage.source ? stage.source->readUses() : Uses();
+  for (const Stage* argument : stage.arguments) loops |= argument->readUses();
   for (Expr e : stage.expressions()) loops |= e ? e->uses ^ axesOf(e->uses) : Uses();
   if (stage.kind == Kind::State) open_[stage.depth] = {&stage};
   if (stage.kind == Kind::State || stage.kind == Kind::Update) loops |= insideBit(stage.depth);
@@ -274,7 +277,10 @@ Graph GraphBuilder::finish(std::vector<const Stage*> outputs) {
     stage->forEachProducer([&](const Stage* producer) { live[producer->id] = true; });
     if (stage->loop) live[stage->loop->id] = true;
   }
-  std::erase_if(stages_, [&](const Stage* stage) { return !live[stage->id]; });
+  // A call writes all its results, wanted or not.
+  std::erase_if(stages_, [&](const Stage* stage) {
+    return !live[(stage->kind == Kind::Returned ? stage->arguments[0] : stage)->id];
+  });
   return {std::move(stages_), std::move(outputs)};
 }
 
@@ -296,13 +302,17 @@ Graph Rebuilder::run(StagePool& pool, const Graph& graph, const Rules& rules) {
     Stage draft = *old;
     draft.rewriteWith(rewrite);
     if (old->source) draft.source = values[old->source->id]->stage;
+    for (const Stage*& argument : draft.arguments) argument = values[argument->id]->stage;
     const Space space = builder.spaceOf(*old);
-    std::optional<Expr> value = rules.stage ? rules.stage(*old, draft, builder) : std::nullopt;
-    if (!value && !old->loop && !old->source && draft.expressions() == old->expressions()) {
+    const bool standsAlone = !old->loop && !old->source && old->arguments.empty();
+    if (const auto value = rules.stage ? rules.stage(*old, draft, builder) : std::nullopt) {
+      values[old->id] = *value;
+    } else if (standsAlone && draft.expressions() == old->expressions()) {
       builder.keep(old);
-      value = builder.viewOf(old, space.axes);
+      values[old->id] = builder.viewOf(old, space.axes);
+    } else {
+      values[old->id] = builder.add(std::move(draft), space);
     }
-    values[old->id] = value ? *value : builder.add(std::move(draft), space);
     // A stage that stands in for a whole one may itself have been pruned or folded.
     if (named[old->id] && !builder.isView(values[old->id], *old))
       values[old->id] =

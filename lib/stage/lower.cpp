@@ -117,6 +117,8 @@ Expr Lowering::lowerOperation(const Operation& op) {
     case Op::Topk: return lowerTopk(op);
     case Op::Guard: return exprs_.truth(false);
     case Op::Region: return lowerRegion(op);
+    case Op::Kernel: return lowerKernel(op);
+    case Op::Result: return at(results_[value.numbers[0]], op.axes);
     default: break;
   }
   Expr view = lowerView(op);

@@ -1,8 +1,10 @@
-// Lowers checks and regions. An `each` adds an axis to the stages of its body; a `repeat` brackets them.
+// Lowers checks, regions and kernels. An `each` adds an axis to the stages of its body; a `repeat` brackets
+// them.
 #include <algorithm>
 #include <ranges>
 
 #include "lowering.h"
+#include "xir/ir/handwritten.h"
 #include "xir/ir/ops.h"
 
 namespace xir {
@@ -79,6 +81,37 @@ Expr Lowering::lowerRegion(const Operation& op) {
   if (op.value.mode == RegionMode::Once) return at(lowerProgram(*op.value.body, arguments)[0], op.axes);
   return op.value.mode == RegionMode::Each ? lowerEach(op, std::move(arguments))
                                            : lowerRepeat(op, std::move(arguments));
+}
+
+Expr Lowering::lowerKernel(const Operation& op) {
+  std::vector<View> arguments;
+  for (const View* operand : op.operands) arguments.push_back(*operand);
+  results_ = op.value.body ? lowerProgram(*op.value.body, arguments) : addCall(op);
+  return at(results_[0], op.axes);
+}
+
+/// It stands in no `each`, and under no predicate.
+std::vector<View> Lowering::addCall(const Operation& op) {
+  Stage draft{.kind = Stage::Kind::Call, .origin = originOf(op.value), .kernel = op.value.kernel};
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    const Value& operand = op.program.values[op.value.operands[i]];
+    const std::vector<Index> axes = freshAxes(operand.type.shape);
+    draft.arguments.push_back(addWhole(operand, at(*op.operands[i], axes), axes));
+  }
+  draft.outermostSite = frames_.empty() ? int(sites_.size()) : frames_[0].site;
+  sites_.push_back({xirrt::Site::Kind::Region, 1});
+  const Stage* call = builder_.place(std::move(draft), {});
+  std::vector<View> results;
+  for (const Handwritten::Parameter& result : op.value.kernel->results()) {
+    const std::vector<Index> axes = freshAxes(result.type.shape);
+    Stage returned{.kind = Stage::Kind::Returned,
+                   .type = result.type.scalar,
+                   .origin = {result.name, op.value.position.line},
+                   .input = int(results.size()),
+                   .arguments = {call}};
+    results.push_back({builder_.add(std::move(returned), {axes}), axes});
+  }
+  return results;
 }
 
 /// The result's one axis has the number of the new frame's, so the body's value is the result as it stands.

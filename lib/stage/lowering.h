@@ -1,4 +1,5 @@
-// The state of `lower`. Operations on arrays are in lower.cpp; regions and checks are in lower_control.cpp.
+// The state of `lower`. Operations on arrays are in lower.cpp; regions, kernels and checks are in
+// lower_control.cpp.
 #pragma once
 
 #include "licence.h"
@@ -65,6 +66,8 @@ class Lowering {
   void lowerCheck(const Operation& op);
   void addCheck(const Operation& op, Expr fails, std::span<const Index> axes, std::vector<Expr> numbers);
   Expr lowerRegion(const Operation& op);
+  Expr lowerKernel(const Operation& op);
+  std::vector<View> addCall(const Operation& op);
   Expr lowerEach(const Operation& op, std::vector<View> arguments);
   Expr lowerRepeat(const Operation& op, std::vector<View> arguments);
   Expr addLoop(const Value& value, const View& initial, const LoopPlan& plan,
@@ -93,6 +96,7 @@ class Lowering {
   Order order_;
   std::vector<xirrt::Site>& sites_;
   std::vector<Frame> frames_;
+  std::vector<View> results_;  ///< Of the last kernel.
   Expr predicate_ = exprs_.truth(true);
 };
 

@@ -62,6 +62,12 @@ class Printer {
       case Kind::Update: return "update " + expr(stage.body);
       case Kind::Result:
         return "last " + names_[stage.source] + (stage.count ? " of " + expr(stage.count) : "");
+      case Kind::Call: {
+        std::string text = "call";
+        for (const Stage* argument : stage.arguments) text += " " + names_[argument];
+        return text;
+      }
+      case Kind::Returned: return fmt::format("result {} of {}", stage.input + 1, names_[stage.arguments[0]]);
       case Kind::Compute: break;
     }
     if (!stage.isReduction()) return expr(stage.body);

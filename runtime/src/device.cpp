@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <mutex>
 
-#include "opencl/executor.h"
+#include "opencl/driver.h"
 #include "opencl/target_choice.h"
 #include "xirrt/print.h"
+#include "xirrt/webgpu.h"
 
 namespace xirrt {
 namespace {
@@ -27,7 +28,7 @@ Device describe(std::string id, const opencl::Hardware& hardware, std::shared_pt
                       hardware.fp64 ? "f64" : "no f64", hardware.spirv ? ", SPIR-V" : "", hardware.platform,
                       hardware.driver),
           [hardware, queue = std::move(queue)](const Bundle& bundle, const LoadOptions& options) {
-            return opencl::makeExecutor(hardware, bundle, options, queue.get());
+            return opencl::load(hardware, bundle, options, queue.get());
           },
           opencl::targetsFor(hardware)};
 }
@@ -65,12 +66,14 @@ Device findDevice(const std::string& id) {
     if (device.id == id) return std::move(device);
   if (id == "interp") throw Error("the interpreter is missing; link libxirrt_interp, and add its device");
   std::string known;
-  for (Device& device : openClDevices()) {
+  const bool webGpu = id.starts_with("webgpu:");
+  for (Device& device : webGpu ? webGpuDevices() : openClDevices()) {
     if (device.id == id) return std::move(device);
     known += fmt::format("\n  {}  {}", device.id, device.name);
   }
-  if (known.empty()) throw Error(std::string(noDeviceAdvice()));
-  throw Error(fmt::format("there is no device {}; the OpenCL devices are:{}", id, known));
+  if (known.empty()) throw Error(webGpu ? noWebGpuAdvice() : std::string(noDeviceAdvice()));
+  throw Error(
+      fmt::format("there is no device {}; the {} devices are:{}", id, webGpu ? "WebGPU" : "OpenCL", known));
 }
 
 Device deviceOfQueue(void* queue) {

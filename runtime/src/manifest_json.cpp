@@ -28,11 +28,15 @@ void members(Buffer& b, auto f) { f("kind", b.kind); f("bytes", b.bytes); f("inp
 void members(Kernel& k, auto f) {
   f("name", k.name); f("module", k.module); f("work_group", k.workGroup); f("local_bytes", k.localBytes);
 }
-void members(Argument& a, auto f) { f("kind", a.kind); f("index", a.index); }
+void members(Argument& a, auto f) { f("kind", a.kind); f("index", a.index); f("written", a.written); }
 void members(Launch& l, auto f) {
   f("kernel", l.kernel); f("groups", l.groups); f("arguments", l.arguments);
   f("label", l.label); f("bytes", l.bytes); f("flops", l.flops);
   f("fp64", l.fp64); f("matrix_unit", l.matrixUnit); f("value", l.value);
+  f("grid", l.grid); f("group", l.group); f("site", l.site);
+}
+void members(Copy& c, auto f) {
+  f("from", c.from); f("to", c.to); f("bytes", c.bytes); f("from_offset", c.fromOffset); f("to_offset", c.toOffset);
 }
 void members(Carry& c, auto f) {
   f("initial", c.initial); f("current", c.current); f("next", c.next);
@@ -43,8 +47,10 @@ void members(Loop& l, auto f) {
   f("trips", l.trips); f("dynamic_trips", l.dynamicTrips); f("site", l.site); f("root_site", l.rootSite);
   f("carry", l.carry); f("body", l.body);
 }
-void members(Step& s, auto f) { f("launch", s.launch); f("loop", s.loop); }
-void members(Module& m, auto f) { f("source", m.source); f("spirv", m.spirv); f("binary", m.binary); }
+void members(Step& s, auto f) { f("launch", s.launch); f("loop", s.loop); f("copy", s.copy); }
+void members(Module& m, auto f) {
+  f("source", m.source); f("spirv", m.spirv); f("binary", m.binary); f("handwritten", m.handwritten);
+}
 void members(Target& t, auto f) {
   f("name", t.name); f("needs_fp64", t.needsFp64); f("modules", t.modules); f("kernels", t.kernels);
   f("buffers", t.buffers); f("steps", t.steps); f("outputs", t.outputs); f("plan", t.plan);

@@ -131,16 +131,40 @@ class TargetChecker {
 
   void checkSteps(const std::vector<Step>& steps, int depth) {
     for (const Step& step : steps) {
-      require(step.launch.has_value() != step.loop.has_value(), "a step must be either a launch or a loop");
+      require(step.launch.has_value() + step.loop.has_value() + step.copy.has_value() == 1,
+              "a step must be either a launch, a loop or a copy");
+      if (step.copy) checkCopy(*step.copy);
       if (step.launch) checkLaunch(*step.launch, depth);
       if (step.loop) checkLoop(*step.loop, depth);
     }
+  }
+
+  void checkCopy(const Copy& copy) const {
+    constexpr int64_t kLargest = INT64_MAX / 2, kWord = 4;
+    for (const int64_t number : {copy.bytes, copy.fromOffset, copy.toOffset})
+      require(number >= 0 && number <= kLargest, "a copy cannot have {} as a size or offset", number);
+    require(copy.fromOffset % kWord == 0 && copy.toOffset % kWord == 0, "a copy must begin at a whole word");
+    checkRoom(copy.from, copy.fromOffset + copy.bytes);
+    checkWritten(copy.to, copy.toOffset + copy.bytes);
+  }
+
+  static void checkGrid(const Launch& launch, const Kernel& kernel) {
+    const auto& [grid, group] = std::tie(launch.grid, launch.group);
+    bool holds = grid.size() <= 3 && (group.empty() || group.size() == grid.size());
+    for (size_t axis = 0; holds && axis < group.size(); ++axis)
+      holds = group[axis] > 0 && grid[axis] % group[axis] == 0;
+    require(holds && (grid.empty() || (checkedBytes(Scalar::Bool, group) == kernel.workGroup &&
+                                       checkedBytes(Scalar::Bool, grid) == launch.groups * kernel.workGroup)),
+            "kernel {} cannot have the grid [{}] in groups of [{}]", kernel.name, fmt::join(grid, " "),
+            fmt::join(group, " "));
   }
 
   void checkLaunch(const Launch& launch, int depth) const {
     const Kernel& kernel = at(target_.kernels, launch.kernel, "kernel");
     require(launch.groups >= 0 && launch.groups <= INT64_MAX / kernel.workGroup,
             "kernel {} cannot have {} groups", kernel.name, launch.groups);
+    checkGrid(launch, kernel);
+    if (launch.site) at(manifest_.sites, *launch.site, "site");
     for (const Argument& argument : launch.arguments) {
       if (argument.kind == Argument::Kind::Buffer) {
         roomIn(argument.index);
@@ -176,8 +200,8 @@ class TargetChecker {
   void checkWritten(int index, int64_t bytes) const {
     checkRoom(index, bytes);
     const Buffer::Kind kind = target_.buffers[index].kind;
-    require(kind == Buffer::Kind::Scratch || kind == Buffer::Kind::Alias, "a loop cannot write buffer {}",
-            index);
+    require(kind == Buffer::Kind::Scratch || kind == Buffer::Kind::Alias,
+            "a loop or copy cannot write buffer {}", index);
   }
 
   const Bundle& bundle_;

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,7 +22,7 @@ config.test_exec_root = str(build / "test" / "lit")
 
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os.environ["PATH"]])
 config.environment.update(
-    {name: os.environ[name] for name in ("HOME", "OCL_ICD_VENDORS") if name in os.environ}
+    {name: os.environ[name] for name in ("HOME", "OCL_ICD_VENDORS", "XIR_WGPU_LIBRARY") if name in os.environ}
 )
 
 # No kernel of an earlier run may stand in for a new one. PoCL keys its own cache on the source.
@@ -38,6 +39,18 @@ for script in ("agrees", "benchmark"):
         (f"%{script}", shlex.join([sys.executable, str(here / "Inputs" / f"{script}.py")]))
     )
 config.available_features.update(tool for tool in ("oclgrind", "ptxas") if shutil.which(tool))
+devices = subprocess.run(
+    [build / "bin" / "xirrun", "--list-devices"],
+    capture_output=True,
+    text=True,
+    check=False,
+    env=config.environment,
+)
+if "webgpu:0" in devices.stdout:
+    config.available_features.add("webgpu")
+if python := os.environ.get("XIR_PYTHON"):
+    config.available_features.add("triton")
+    config.environment.update(XIR_PYTHON=python, TRITON_CACHE_DIR=str(cache / "triton"))
 if lit_config.params.get("llvm", "1") == "1":
     config.available_features.add("llvm")
     if vendors := os.environ.get("XIR_SPIRV_VENDORS"):

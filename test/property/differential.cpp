@@ -27,11 +27,23 @@ struct Flags : DeviceFlags {
   bool randomSchedules = false, noShrink = false, noSpirv = false, verbose = false;
 };
 
+void checkBuffers(const std::vector<xirrt::Step>& steps, const Device& device) {
+  using xirrt::Argument;
+  for (const xirrt::Step& step : steps) {
+    if (step.loop) checkBuffers(step.loop->body, device);
+    if (step.launch &&
+        std::ranges::count(step.launch->arguments, Argument::Kind::Buffer, &Argument::kind) > device.buffers)
+      throw std::logic_error(
+          fmt::format("{} has more buffers than the target {} allows", step.launch->label, device.name));
+  }
+}
+
 /// The device at hand may allow more than the target promises, so a run would not show this.
 xirrt::Bundle compileWithinLimits(const Program& program, const CompileOptions& options) {
   xirrt::Bundle bundle = compile(program, options);
   for (const xirrt::Target& target : bundle.manifest.targets) {
     const Device& device = *options.schedule.deviceNamed(target.name);
+    checkBuffers(target.steps, device);
     for (const xirrt::Kernel& kernel : target.kernels) {
       if (kernel.localBytes <= device.localBytes && kernel.workGroup <= device.maxWorkGroup) continue;
       throw std::logic_error(
@@ -84,6 +96,8 @@ class Campaign {
 
   void chooseSchedule(uint64_t seed) {
     if (flags_.randomSchedules) options_.schedule = parseSchedule(randomSchedule(seed), "schedule.toml");
+    if (flags_.load.target == "webgpu")
+      options_.schedule.floatsToF32 = options_.schedule.integersToI32 = true;
     if (flags_.order == "fixed") {
       options_.schedule.order = Order(1 + seed % (xirrt::kOrderNames.size() - 1));
     } else if (!flags_.order.empty()) {

@@ -65,7 +65,7 @@ TEST_CASE("the generator covers the language") {
   std::set<std::string> titles;
   forEachCase(kSmall, [&](const Case& c) { collectTitles(c.program, titles); });
   std::set<std::string> wanted = {"predicated", "table left", "table right"};
-  for (const OpInfo& op : allOps()) wanted.emplace(op.name);
+  for (const OpInfo& op : allOps().first(static_cast<size_t>(Op::Kernel))) wanted.emplace(op.name);
   for (const std::string_view mode : allRegionModes()) wanted.insert("region " + std::string(mode));
   for (const FnInfo& fn : allFunctions().first(static_cast<size_t>(Fn::Left))) {
     wanted.insert("map " + std::string(fn.name));

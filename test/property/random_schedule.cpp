@@ -7,6 +7,9 @@
 namespace xir::property {
 
 std::string randomSchedule(uint64_t seed) {
+  // Small and slow devices give small programs the layouts of large ones.
+  constexpr std::string_view kSlowDevice =
+      "units = 1\nlanes_per_unit = 32\ngigabytes_per_second = 1\ngigaops_per_second = 5\n";
   Random random(~seed);
   std::string text;
   const auto maybe = [&](int64_t chance, std::string_view key, std::initializer_list<double> values) {
@@ -16,9 +19,7 @@ std::string randomSchedule(uint64_t seed) {
   maybe(15, "tile", {2, 4, 8});
   for (const std::string_view target : {"gpu", "cpu", "nvidia-sm80", "nvidia-sm90"}) {
     text += fmt::format("[target.{}]\n", target);
-    // Small and slow devices give small programs the layouts of large ones.
-    if (random.percent(50))
-      text += "units = 1\nlanes_per_unit = 32\ngigabytes_per_second = 1\ngigaops_per_second = 5\n";
+    if (random.percent(50)) text += kSlowDevice;
     maybe(25, "launch_microseconds", {0.00001, 1000});
     maybe(25, "local_bytes", {16384});
     maybe(25, "accumulators", {2, 24, 128});
@@ -33,6 +34,10 @@ std::string randomSchedule(uint64_t seed) {
   maybe(30, "chunk", {1, 2, 4, 8, 64});
   maybe(40, "split", {1, 3, 19});
   maybe(30, "steps", {2, 3});
+  text += "[target.webgpu]\n";
+  if (random.percent(50)) text += kSlowDevice;
+  maybe(25, "launch_microseconds", {0.00001, 1000});
+  maybe(30, "buffers", {4});
   return text;
 }
 

@@ -1,6 +1,7 @@
 #include "shrink.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "builder.h"
 #include "xir/interp/interpreter.h"
@@ -89,8 +90,8 @@ std::vector<std::function<void(Case&)>> editsOf(const Program& program) {
   for (ValueId id : computed) edits.emplace_back([id](Case& c) { endAt(c.program, id); });
   for (int i = 0; i < std::ssize(program.outputs) && program.outputs.size() > 1; ++i)
     edits.emplace_back([i](Case& c) { c.program.outputs.erase(c.program.outputs.begin() + i); });
-  for (auto id = computed.rbegin(); id != computed.rend(); ++id)
-    edits.emplace_back([id = *id](Case& c) { supplyAsInput(c, id); });
+  for (const ValueId id : std::views::reverse(computed))
+    edits.emplace_back([id](Case& c) { supplyAsInput(c, id); });
   std::vector<Edit> valueEdits;
   addValueEdits(program, valueEdits);
   for (Edit& edit : valueEdits) edits.emplace_back([edit = std::move(edit)](Case& c) { edit(c.program); });

@@ -52,33 +52,52 @@ void addXetalFlags(CLI::App& app, Flags& flags) {
       ->type_name("NAME:TYPE[:D1,D2...]");
 }
 
+std::pair<std::string, std::string> assignmentIn(const std::string& word, const std::string& flag) {
+  const size_t equals = word.find('=');
+  if (equals == 0 || equals == std::string::npos)
+    throw CLI::ValidationError(flag, "'" + word + "' is not KEY=VALUE");
+  return {word.substr(0, equals), word.substr(equals + 1)};
+}
+
+void addKernelFlags(CLI::App& app, Flags& flags) {
+  const auto define = [&flags](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      const auto [name, value] = assignmentIn(word, "-D");
+      flags.handwritten.defines[name] = value;
+    }
+  };
+  app.add_option_function<std::vector<std::string>>("-D", define,
+                                                    "Fill a placeholder of hand-written kernels")
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE");
+  app.add_flag("--allow-triton", flags.handwritten.allowTriton,
+               "Compile Triton kernels, which executes the program's Python");
+}
+
 void addFlags(CLI::App& app, Flags& flags) {
   std::vector<std::string> targets, passes = {"all"};
   for (const xir::Device& device : xir::Schedule::builtInDevices()) targets.push_back(device.name);
   passes.insert(passes.end(), xir::passNames().begin(), xir::passNames().end());
   const auto bind = [&flags](const std::vector<std::string>& words) {
-    for (const std::string& word : words) {
-      const size_t equals = word.find('=');
-      if (equals == 0 || equals == std::string::npos)
-        throw CLI::ValidationError("--bind", "'" + word + "' is not KEY=VALUE");
-      flags.bindings.emplace_back(word.substr(0, equals), word.substr(equals + 1));
-    }
+    for (const std::string& word : words) flags.bindings.push_back(assignmentIn(word, "--bind"));
   };
   app.add_option("INPUT", flags.input, "A program in XIR or, as .xtl, in X_eTaL; - is XIR on standard input")
       ->type_name("");
   app.add_option("-o,--output", flags.output, "Where the result goes; - is standard output")
       ->type_name("FILE");
   app.add_option("--emit", flags.emit, "What to make (default bundle)")
-      ->check(CLI::IsMember(
-          {"bundle", "xir", "types", "plan", "opencl", "spirv", "spirv-asm", "llvm", "ptx", "header"}))
+      ->check(CLI::IsMember({"bundle", "xir", "types", "plan", "opencl", "spirv", "spirv-asm", "llvm", "ptx",
+                             "wgsl", "header"}))
       ->type_name("KIND");
-  app.add_option("--target", flags.targets, "The classes of devices to hold code for (default all)")
+  app.add_option("--target", flags.targets,
+                 "The classes of devices to hold code for (default all but webgpu)")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember(targets))
       ->type_name("LIST");
   addScheduleFlags(app, flags);
   addXetalFlags(app, flags);
+  addKernelFlags(app, flags);
   app.add_option_function<std::vector<std::string>>("--bind", bind, "Freeze an input into the bundle")
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
@@ -101,12 +120,15 @@ void checkInput(const CLI::App& app, const Flags& flags) {
 
 /// Code is shown for one target at a time.
 void chooseTarget(Flags& flags) {
-  const bool ptx = flags.emit == "ptx";
+  const bool ptx = flags.emit == "ptx", wgsl = flags.emit == "wgsl";
   const bool portable = flags.emit == "spirv" || flags.emit == "spirv-asm" || flags.emit == "llvm";
-  if (!ptx && !portable && flags.emit != "opencl") return;
-  if (flags.targets.empty()) flags.targets = {ptx ? "nvidia-sm90" : "gpu"};
+  if (!ptx && !wgsl && !portable && flags.emit != "opencl") return;
+  if (flags.targets.empty()) flags.targets = {ptx ? "nvidia-sm90" : wgsl ? "webgpu" : "gpu"};
   const bool nvidia = flags.targets[0].starts_with("nvidia");
   if (flags.targets.size() > 1) throw CLI::ValidationError("--emit " + flags.emit, "takes one target");
+  if (wgsl != (flags.targets[0] == "webgpu"))
+    throw CLI::ValidationError("--emit " + flags.emit,
+                               wgsl ? "takes the target webgpu" : "takes an OpenCL target");
   if (ptx && !nvidia) throw CLI::ValidationError("--emit ptx", "takes an nvidia target");
   if (portable && nvidia) throw CLI::ValidationError("--emit " + flags.emit, "takes the target gpu or cpu");
 }

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "xir/handwritten/handwritten.h"
 #include "xir/xetal/xetal.h"
 
 namespace xirc {
@@ -18,6 +19,7 @@ struct Flags {
   std::vector<std::pair<std::string, std::string>> bindings;
   std::map<std::string, std::string> overrides;  ///< Of the schedule's keys.
   bool candidates = false;
+  xir::HandwrittenOptions handwritten;
   xir::xetal::Source xetal;  ///< Without its text and name.
 
   bool readsXetal() const;

@@ -25,7 +25,8 @@ xir::CompileOptions optionsOf(const Flags& flags, const xir::Program& program, c
       .oneModule = !flags.makesBundle(),
       .candidates = flags.candidates,
       .printAfter = flags.printAfter,
-      .print = remark};
+      .print = remark,
+      .handwritten = flags.handwritten};
   for (const auto& [key, value] : flags.overrides) options.schedule.set(key, value);
   std::vector<xir::Freeze> freezes;
   for (const auto& [key, value] : flags.bindings)
@@ -41,6 +42,20 @@ std::string headerName(const Flags& flags) {
   return "program";
 }
 
+/// The one target's modules in turn: that of the generated kernels, and one for each that is hand-written.
+std::string codeOf(const xirrt::Bundle& bundle, const std::string& kind) {
+  using namespace xir::backend;
+  std::string source, code;
+  for (const xirrt::Module& module : bundle.manifest.targets.at(0).modules) {
+    if (!module.source.empty()) source += bundle.files.at(module.source);
+    if (!module.binary.empty()) code += bundle.files.at(module.binary);
+  }
+  if (kind == "opencl" || kind == "wgsl") return source;
+  if (kind == "llvm") return toLlvm(source);
+  if (kind == "ptx") return source.empty() && !code.empty() ? code : toPtx(source) + code;
+  return kind == "spirv" ? toSpirv(source) : disassembleSpirv(toSpirv(source));
+}
+
 std::string make(const Flags& flags, const xir::Program& program, const xir::CompileOptions& options) {
   const std::string& kind = flags.emit;
   const bool asParsed = kind == "xir" || kind == "types";
@@ -49,19 +64,10 @@ std::string make(const Flags& flags, const xir::Program& program, const xir::Com
   if (asParsed) return kind == "xir" ? xir::print(program) : xir::printTypes(program);
   if (kind == "bundle") return xirrt::encodeBundle(bundle);
   if (kind == "header") return xir::cHeader(bundle, headerName(flags));
+  if (kind != "plan") return codeOf(bundle, kind);
   std::string text;
-  for (const xirrt::Target& target : bundle.manifest.targets) {
-    if (kind == "plan") {
-      text += bundle.files.at(target.plan);
-    } else if (!target.modules.empty()) {
-      text += bundle.files.at(target.modules[0].source);
-    }
-  }
-  if (kind == "plan" || kind == "opencl") return text;
-  if (kind == "llvm") return xir::backend::toLlvm(text);
-  if (kind == "ptx") return xir::backend::toPtx(text);
-  return kind == "spirv" ? xir::backend::toSpirv(text)
-                         : xir::backend::disassembleSpirv(xir::backend::toSpirv(text));
+  for (const xirrt::Target& target : bundle.manifest.targets) text += bundle.files.at(target.plan);
+  return text;
 }
 
 std::string outputOf(const Flags& flags) {

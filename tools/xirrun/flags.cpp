@@ -35,11 +35,12 @@ std::string deviceFault(const std::string& id) {
                         id.find_first_not_of("0123456789", number) == std::string::npos;
   return numbered || id == "interp" || id == "cpu"
              ? ""
-             : "'" + id + "' is not opencl:N or interp; see --list-devices";
+             : "'" + id + "' is not opencl:N, webgpu:N or interp; see --list-devices";
 }
 
 void addLoadFlags(CLI::App& app, Flags& flags) {
-  app.add_option("--device", flags.device, "opencl:N, with GPUs first, or interp (default opencl:0)")
+  app.add_option("--device", flags.device,
+                 "opencl:N or webgpu:N, with GPUs first, or interp (default opencl:0)")
       ->type_name("DEVICE")
       ->check(deviceFault);
   app.add_option("--target", flags.load.target, "Use this target of the bundle, not the best for the device")

@@ -17,6 +17,7 @@
 #include "xirrt/ports.h"
 #include "xirrt/print.h"
 #include "xirrt/session.h"
+#include "xirrt/webgpu.h"
 
 namespace xirrun {
 namespace {
@@ -152,8 +153,10 @@ void tuneBundle(const Flags& flags) {
 }
 
 void printDevices() {
-  const std::vector<Device> devices = listDevices();
-  if (devices.front().id == "interp") remark(fmt::format("xirrun: {}\n", noDeviceAdvice()));
+  std::vector<Device> devices = listDevices();
+  const std::vector<Device> more = webGpuDevices();
+  devices.insert(devices.end() - 1, more.begin(), more.end());  // The interpreter stays last.
+  if (!devices.front().id.starts_with("opencl")) remark(fmt::format("xirrun: {}\n", noDeviceAdvice()));
   print(printable(deviceList(devices)));
 }
 

@@ -4,8 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "xir/ir/program.h"
-#include "xir/schedule/schedule.h"
+#include "xir/handwritten/handwritten.h"
 #include "xirrt/bundle.h"
 
 namespace xir {
@@ -13,7 +12,7 @@ namespace xir {
 struct CompileOptions {
   std::string sourceName;
   Schedule schedule;
-  /// If empty, every target that gains the program anything.
+  /// If empty, every OpenCL target that can run the program and gains it anything.
   std::vector<std::string> targets;
   /// Whether to make SPIR-V and PTX from the OpenCL C, in a build that can.
   bool spirv = true;
@@ -26,6 +25,7 @@ struct CompileOptions {
   /// The passes whose results go to `print`, with a heading.
   std::vector<std::string> printAfter;
   std::function<void(std::string_view)> print;
+  HandwrittenOptions handwritten;
 };
 
 /// In the order in which they run.

@@ -33,13 +33,14 @@ inline constexpr int64_t kStripsPerGroup = 2;
 struct Step {
   /// Several are independent, and each has its own range of the launch's work-groups.
   std::vector<Group> groups;
-  const Stage* result = nullptr;  ///< Of the loop.
-  std::string reason;             ///< Why the loop is the host's.
+  std::vector<const Stage*> call;  ///< A hand-written kernel, and then its results.
+  const Stage* result = nullptr;   ///< Of the loop.
+  std::string reason;              ///< Why the loop is the host's.
   std::vector<Step> body;
   /// Takes the place of `body`.
   std::optional<Stencil> stencil;
 
-  /// Of all its groups.
+  /// Of all its groups, or of its call.
   std::vector<Member> members() const;
 };
 
@@ -70,9 +71,11 @@ void placeSideBySide(ExprPool& exprs, std::vector<Step>& steps, const Device& de
 std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::span<const Stage* const> body,
                                    const Device& device, const KernelChoice& choice);
 
+inline constexpr int64_t kLargestInArena = 256 << 10;
+
 /// Small arrays share a few buffers, and so cost a kernel no arguments of their own.
 inline bool fitsArena(const Stage& stage) {
-  return stage.bytes() <= 256 << 10 &&
+  return stage.bytes() <= kLargestInArena &&
          (stage.kind == Stage::Kind::Compute || stage.kind == Stage::Kind::Constant ||
           stage.kind == Stage::Kind::Result);
 }

@@ -17,4 +17,8 @@ using xirrt::Order;
 /// library's.
 std::vector<Array> interpret(const Program& program, std::span<const Array> inputs, Order order = Order::Any);
 
+/// Throws an Error if a hand-written kernel has no reference, which is what the interpreter runs in its
+/// place.
+void requireReferences(const Program& program);
+
 }  // namespace xir

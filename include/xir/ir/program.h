@@ -22,6 +22,8 @@ using xirrt::Type;
 enum class Op : uint8_t {
   Input, Const, Iota, Map, Select, Cast, Reduce, Matmul, Take, Drop, Ravel, Reshape, Table, Transpose, Rotate,
   Lookup, Concat, Topk, Guard, Region,
+  // A kernel's value is its first result. The others follow it at once, each with the kernel as its operand.
+  Kernel, Result,
 };
 
 /// The function of a `map`, `table` or `reduce`.
@@ -45,6 +47,7 @@ struct Position {
 };
 
 struct Program;
+struct Handwritten;
 
 struct Value {
   std::string name;  ///< Without the `%`.
@@ -60,13 +63,14 @@ struct Value {
   int axis = 0;
   /// take, drop, topk: {N}. rotate: the amounts. transpose: where each source axis goes, from 0, in full.
   /// repeat: {N}. iota: {first, step}, whole numbers that give item i in row order, exactly, as first + i *
-  /// step.
+  /// step. result: {which, from 0}.
   std::vector<int64_t> numbers;
   /// const: every item under the value's shape, or one item, of shape [], that stands for all.
   Array items;
   std::string message;  ///< guard
   RegionMode mode = RegionMode::Once;
-  std::shared_ptr<const Program> body;  ///< region
+  std::shared_ptr<const Program> body;  ///< region; a kernel's reference, if it has one
+  std::shared_ptr<const Handwritten> kernel;
 };
 
 struct Program {

@@ -2,6 +2,8 @@
 // target.
 #pragma once
 
+#include "xir/handwritten/handwritten.h"
+#include "xir/kernel/dispatch.h"
 #include "xir/tile/tile.h"
 
 namespace xir {
@@ -15,8 +17,10 @@ struct PlanRequest {
   std::vector<int64_t> inputBytes;
   /// Keeps bytes in the bundle, and gives the name of their file.
   std::function<std::string(std::string_view)> keep;
-  /// Takes each distinct kernel, and gives the number of its module.
-  std::function<int(const Kernel&)> emit;
+  /// Takes each distinct kernel, and gives the number of its module. Only WGSL has a dispatch.
+  std::function<int(const Kernel&, const Dispatch&)> emit;
+  /// Gives a hand-written kernel as it is launched, and the number of its module.
+  std::function<std::pair<BuiltKernel, int>(const Handwritten&)> build;
 };
 
 struct Plan {

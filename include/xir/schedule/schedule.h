@@ -26,6 +26,7 @@ struct Device {
   std::string name;
   bool simd = false;  ///< A work-group is one work-item, and its lanes are those of explicit vectors.
   bool ptx = false;   ///< Kernels may hold inline PTX, which gives them lane shuffles.
+  bool wgsl = false;  ///< Kernels are WGSL, under WebGPU's rules.
   MatrixUnit matrix = MatrixUnit::None;
   int64_t units = 1;         ///< Processors, each of which runs whole work-groups.
   int64_t lanes = 1;         ///< That move in step on 4-byte items.
@@ -33,6 +34,7 @@ struct Device {
   int64_t workGroup = 1;     ///< The usual size.
   int64_t maxWorkGroup = 1;
   int64_t localBytes = 0;
+  int64_t buffers = 128;     ///< That one launch may be given.
   int64_t accessBytes = 0;   ///< The widest load of one lane.
   int64_t accumulators = 1;  ///< 4-byte sums that a lane can keep in registers beside its operands.
   double gigabytesPerSecond = 1, gigaopsPerSecond = 1, launchMicroseconds = 1;

@@ -6,7 +6,8 @@
 
 namespace xir {
 
-/// One stage for each operation that computes. `sites` receives the program's checks and regions.
+/// One stage for each operation that computes. `sites` receives the program's checks and regions. A
+/// hand-written kernel that has a reference is replaced by it.
 Graph lower(StagePool& pool, const Program& program, Order order, std::vector<xirrt::Site>& sites);
 
 /// Replaces the items of loop states that only count, or never change, by their closed forms.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@
 #include "xirrt/manifest.h"
 
 namespace xir {
+
+struct Handwritten;
 
 /// The trips of a loop whose count has no bound.
 inline constexpr int64_t kUnbounded = int64_t(1) << 62;
@@ -31,11 +34,14 @@ struct Stage {
   enum class Kind : uint8_t {
     Input,
     Constant,
-    Compute,  ///< `body` at each point, combined by `reducer` over the reduced axes if there are any.
-    Check,    ///< Fails the run with `key` wherever `body` is true.
-    State,    ///< Opens a loop: `source` in the first trip, and the last trip's update after it.
-    Update,   ///< `body` is the state of the next trip.
-    Result,   ///< Closes a loop: the state after its last trip. `source` is the update.
+    Compute,   ///< `body` at each point, combined by `reducer` over the reduced axes if there are any.
+    Check,     ///< Fails the run with `key` wherever `body` is true.
+    State,     ///< Opens a loop: `source` in the first trip, and the last trip's update after it.
+    Update,    ///< `body` is the state of the next trip.
+    Result,    ///< Closes a loop: the state after its last trip. `source` is the update.
+    Call,      ///< Launches `kernel` on `arguments`. It has no items of its own.
+    Returned,  ///< Result number `input` of its one argument, a call, which all of its results follow at
+               ///< once.
   };
   Kind kind = Kind::Compute;
   Scalar type = Scalar::Bool;
@@ -56,11 +62,14 @@ struct Stage {
   int input = 0;
   xirrt::Array items;
 
+  std::shared_ptr<const Handwritten> kernel;
+  std::vector<const Stage*> arguments;  ///< Each is needed whole, and in a buffer of its own.
+
   const Stage* source = nullptr;
   // A loop's state, update and result all hold these.
   int depth = -1;     ///< How many regions enclose the loop in the source, which numbers its counter.
   int64_t trips = 0;  ///< The most trips that it makes.
-  int site = 0, outermostSite = 0;
+  int site = 0, outermostSite = 0;  ///< A call has the second too.
   /// Result: the trips that each item needs, if that is known only on the device, as a read. The loop makes
   /// the most of them.
   Expr count = nullptr;
@@ -92,6 +101,7 @@ struct Stage {
   template <class Visit>
   void forEachProducer(Visit&& visit) const {
     if (source) visit(source);
+    for (const Stage* argument : arguments) visit(argument);
     for (Expr read : reads) visit(read->stage);
   }
   /// Passes the body, count and key through `rewrite`.

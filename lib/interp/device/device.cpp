@@ -19,6 +19,7 @@ class Call {
     const xirrt::Manifest& manifest = bundle.manifest;
     if (manifest.program.empty()) throw Error("the bundle holds no program for the interpreter");
     program_ = parse(bundle.files.at(manifest.program), manifest.program);
+    requireReferences(program_);
     require(program_.inputs.size() == manifest.inputs.size() + manifest.frozen.size());
     arguments_.resize(program_.inputs.size());
 

@@ -57,9 +57,15 @@ struct Argument {
   };
   Kind kind = Kind::Buffer;
   int index = 0;
+  bool written = false;  ///< Whether the kernel may write to the buffer.
 };
 
-/// One launch of `groups` work-groups in one dimension.
+/// WGSL binds a launch's buffers in order from 0, but for the status. All its counters lie in one uniform
+/// array, 16 bytes apart.
+inline constexpr uint32_t kStatusBinding = 100, kTripsBinding = 101;
+inline constexpr int kTripsBytes = 512;
+
+/// One launch of `groups` work-groups, in one dimension unless it has a grid.
 struct Launch {
   int kernel = 0;
   int64_t groups = 1;
@@ -70,6 +76,16 @@ struct Launch {
   bool fp64 = false;        ///< Some of those operations are on f64.
   bool matrixUnit = false;  ///< Its products run on the matrix unit.
   std::string value;        ///< The name under which a schedule makes choices for it.
+  /// Work-items along up to three dimensions, in all and in a work-group. With no `group`, the driver
+  /// chooses.
+  Shape grid, group;
+  /// If set, it must not run once a check has failed whose key begins with a lower site.
+  std::optional<int> site;
+};
+
+struct Copy {
+  int from = 0, to = 0;  ///< Buffers.
+  int64_t bytes = 0, fromOffset = 0, toOffset = 0;
 };
 
 /// A loop's state, as buffer numbers. In trip i of n, alias `next` names `result` when n - 1 - i is even and
@@ -105,16 +121,18 @@ struct Loop {
 struct Step {
   std::optional<Launch> launch;
   std::optional<Loop> loop;
+  std::optional<Copy> copy;
 };
 
-/// A unit that a driver builds. Each member names a file of the bundle, or is empty.
+/// A unit that a driver builds. Each string names a file of the bundle, or is empty.
 struct Module {
   std::string source, spirv, binary;
+  bool handwritten = false;
 };
 
 /// The whole program for one class of devices.
 struct Target {
-  std::string name;  ///< `gpu`, `cpu`, `nvidia-sm80` or `nvidia-sm90`.
+  std::string name;  ///< `gpu`, `cpu`, `nvidia-sm80`, `nvidia-sm90` or `webgpu`.
   bool needsFp64 = false;
   std::vector<Module> modules;
   std::vector<Kernel> kernels;

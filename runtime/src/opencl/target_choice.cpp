@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "../failure.h"
+#include "../driver.h"
 #include "xirrt/error.h"
-#include "xirrt/print.h"
 
 namespace xirrt::opencl {
 namespace {
@@ -24,12 +23,6 @@ bool speaks(const Hardware& hardware, std::string_view target) {
 bool hasWeakMatrixUnit(const Hardware& hardware) {
   const int capability = hardware.computeCapability;
   return capability == 86 || capability == 87 || capability == 89 || capability / 10 == 12;
-}
-
-void checkMemory(int64_t needed, int64_t available, std::string_view what, std::string_view limit) {
-  if (needed <= available) return;
-  throw Error(fmt::format("{} needs {} bytes ({}), but {} {} bytes ({})", what, needed, formatBytes(needed),
-                          limit, available, formatBytes(available)));
 }
 
 void checkArithmetic(Order order, const Hardware& hardware) {
@@ -61,7 +54,7 @@ std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware&
   std::vector<const Target*> ranked;
   for (const std::string& name : forced.empty() ? targetsFor(hardware) : std::vector{forced}) {
     const auto found = std::ranges::find(manifest.targets, name, &Target::name);
-    if (found != manifest.targets.end()) ranked.push_back(&*found);
+    if (found != manifest.targets.end() && name != "webgpu") ranked.push_back(&*found);
   }
   if (ranked.size() > 1 && hasWeakMatrixUnit(hardware) && isNvidiaTarget(*ranked[0]) &&
       ranked[0]->usesMatrixUnit && ranked[1]->name == "gpu") {
@@ -98,18 +91,6 @@ void checkFit(const Manifest& manifest, const Target& target, const Hardware& ha
       checkMemory(kernel.localBytes, hardware.localBytes, "kernel " + kernel.name,
                   "the device's local memory is");
   }
-}
-
-int64_t bytesOf(const Manifest& manifest, const Buffer& buffer) {
-  if (buffer.kind == Buffer::Kind::Status) return Status::bytesFor(manifest.sites);
-  return buffer.kind == Buffer::Kind::Alias ? 0 : buffer.bytes;
-}
-
-int64_t bytesOf(const Manifest& manifest, const Target& target) {
-  int64_t total = 0;
-  for (const Buffer& buffer : target.buffers)
-    if (__builtin_add_overflow(total, bytesOf(manifest, buffer), &total)) return INT64_MAX;
-  return total;
 }
 
 }  // namespace xirrt::opencl

@@ -19,8 +19,4 @@ std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware&
 /// Throws an Error that says what the target needs and the device lacks.
 void checkFit(const Manifest& manifest, const Target& target, const Hardware& hardware);
 
-/// The device memory that a buffer takes, and that all of a target's take.
-int64_t bytesOf(const Manifest& manifest, const Buffer& buffer);
-int64_t bytesOf(const Manifest& manifest, const Target& target);
-
 }  // namespace xirrt::opencl

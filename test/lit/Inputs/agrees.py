@@ -20,6 +20,10 @@ def item(scalar: str) -> float:
     return random.randint(1, 5) if scalar.startswith("i") else random.randint(-(2**20), 2**20) / 2**20
 
 
+def choice(target: str) -> list[str]:
+    return ["--device", "webgpu:0"] if target == "webgpu" else ["--target", target]
+
+
 def main(targets: str, source: str, *flags: str) -> int:
     random.seed(1)
     text = sys.stdin.read() if source == "-" else Path(source).read_text()
@@ -34,7 +38,7 @@ def main(targets: str, source: str, *flags: str) -> int:
             (folder / key).write_text(" ".join(str(item(scalar)) for _ in range(count)))
             run += ["--bind", f"{key}=@{folder / key}"]
         return max(
-            subprocess.run([*run, "--target", target], stdout=subprocess.DEVNULL, check=False).returncode != 0
+            subprocess.run([*run, *choice(target)], stdout=subprocess.DEVNULL, check=False).returncode != 0
             for target in targets.split(",")
         )
 

@@ -93,7 +93,7 @@ TEST_CASE("a manifest must refer to things that suit") {
   refused(target.outputs, {}, "it has 0 outputs, not 1");
   refused(target.outputs[0], 1, "buffer 1 cannot hold 24 bytes");
   refused(target.outputs[0], loop.carry.next, "outside its loop");
-  refused(target.steps[0].launch, {}, "either a launch or a loop");
+  refused(target.steps[0].launch, {}, "either a launch, a loop or a copy");
   refused(launch.kernel, 9, "there is no kernel 9");
   refused(launch.arguments[0], counter(0), "in no loop at depth 0");
   refused(loop.site, 2, "there is no site 2");

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "kernel_cache.h"
-#include "opencl/executor.h"
+#include "opencl/driver.h"
 #include "support.h"
 
 namespace xirrt::test {
@@ -14,7 +14,7 @@ TEST_CASE("a cached kernel is used only for the same code, options, device and d
   opencl::Hardware hardware = opencl::findHardware().at(0);
   const auto hits = [&] {
     const Device device{.load = [&](const Bundle& bundle, const LoadOptions& options) {
-      return opencl::makeExecutor(hardware, bundle, options);
+      return opencl::load(hardware, bundle, options);
     }};
     Session session(maker.finish(), device, {.cacheFolder = folder / "cache"});
     CHECK(call(session, {{1, 2, 3}, {1}}) == Longs{2, 3, 4});

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "opencl/executor.h"
+#include "opencl/driver.h"
 #include "support.h"
 
 namespace xirrt::test {
@@ -106,7 +106,7 @@ TEST_CASE("large arrays reach a distant device, and come back, through the pinne
   hardware.cpu = false;
   hardware.distant = true;
   const Device device{.load = [&](const Bundle& bundle, const LoadOptions& options) {
-    return opencl::makeExecutor(hardware, bundle, options);
+    return opencl::load(hardware, bundle, options);
   }};
   Maker maker("");
   maker.target().modules.clear();

@@ -1,65 +1,46 @@
-#include "executor.h"
-
+// Runs a target through a Driver: inputs and outputs, the walk over steps and loops, and the search for a
+// failure.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
-#include "../failure.h"
 #include "buffers.h"
+#include "failure.h"
 #include "lifetimes.h"
-#include "loader.h"
-#include "profiler.h"
 #include "xirrt/convert.h"
+#include "xirrt/print.h"
 
-namespace xirrt::opencl {
+namespace xirrt {
 namespace {
 
 /// The host waits after this many launches and trips, which bounds the queue and how long a loop runs on
 /// after a failure. A wait costs about as much as a few launches.
 constexpr int64_t kStepsBetweenWaits = 4096;
 
-/// A context may take half a second and hundreds of megabytes, so a device's open sessions share one.
-std::shared_ptr<_cl_context> contextFor(cl_device_id device) {
-  static std::mutex mutex;
-  static std::map<cl_device_id, std::weak_ptr<_cl_context>> contexts;
-  const std::scoped_lock lock(mutex);
-  if (auto context = contexts[device].lock()) return context;
-  std::shared_ptr<_cl_context> context =
-      create<Context>("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
-  contexts[device] = context;
-  return context;
+/// About as many as a trace viewer opens in a moment. The totals go on counting.
+constexpr size_t kMostIntervals = 200'000;
+
+double secondsBetween(uint64_t start, uint64_t end) {
+  return end > start ? static_cast<double>(end - start) * 1e-9 : 0;
 }
 
-/// A launch with a kernel object of its own, so that its arguments stay set.
-struct ReadyLaunch {
-  const Launch* launch;
-  const Kernel* kernel;
-  KernelObject object;
-  std::vector<int64_t> given;  ///< For each argument, the trip or the serial of the block that it has.
-};
-
-/// A loop with its body, or else an index among the ready launches.
 struct ReadyStep {
-  const Loop* loop = nullptr;
-  std::vector<ReadyStep> body;
-  int launch = 0;
+  const Step* step = nullptr;
+  std::vector<ReadyStep> body;  ///< Of a loop.
+  int launch = 0;               ///< The driver's number for it.
 };
 
-class OpenClExecutor final : public Executor {
+class QueueExecutor final : public Executor {
  public:
-  OpenClExecutor(Hardware hardware, const Bundle& bundle, const LoadOptions& options, cl_command_queue queue)
-      : hardware_(std::move(hardware)),
+  QueueExecutor(std::unique_ptr<Driver> driver, Report report, const Bundle& bundle,
+                const LoadOptions& options)
+      : driver_(std::move(driver)),
         manifest_(bundle.manifest),
         profile_(options.profile),
-        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT)) : contextFor(hardware_.id)),
-        queue_(queue ? retain(queue)
-                     : create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(),
-                                     hardware_.id, profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
-        loaded_(loadTarget(context_.get(), hardware_, bundle, options, report_)),
-        target_(*loaded_.target),
-        buffers_(context_.get(), queue_.get(), hardware_, bundle, target_),
+        report_(std::move(report)),
+        target_(driver_->target()),
+        buffers_(*driver_, bundle),
         lifetimes_(target_),
         inputBuffers_(manifest_.inputs.size()),
         status_(manifest_.sites) {
@@ -75,7 +56,6 @@ class OpenClExecutor final : public Executor {
   }
 
   void upload(int input, const Array& array, Binding binding) override {
-    refuseForkedChild();
     const Port& port = manifest_.inputs[input];
     if (port.deviceScalar == port.type.scalar)
       return buffers_.fillInput(inputBuffers_[input], array, binding);
@@ -83,9 +63,7 @@ class OpenClExecutor final : public Executor {
     buffers_.fillInput(inputBuffers_[input], convertItems(array, port.deviceScalar, context), Binding::Share);
   }
 
-  void adopt(int input, NativeBuffer buffer) override {
-    buffers_.adoptInput(inputBuffers_[input], static_cast<cl_mem>(buffer));
-  }
+  void adopt(int input, NativeBuffer buffer) override { buffers_.adoptInput(inputBuffers_[input], buffer); }
 
   void release(int input) override { buffers_.releaseInput(inputBuffers_[input]); }
 
@@ -108,7 +86,6 @@ class OpenClExecutor final : public Executor {
   }
 
   void start() override {
-    refuseForkedChild();
     if (!statusClear_) {
       status_.reset();
       writeStatus();
@@ -160,13 +137,13 @@ class OpenClExecutor final : public Executor {
     return buffers_.handOver(buffer, port.type);
   }
 
-  NativeBuffer outputBuffer(int output) override { return memoryOf(target_.outputs[output]); }
+  NativeBuffer outputBuffer(int output) override {
+    return driver_->expose(buffers_[target_.outputs[output]]);
+  }
 
   void copyOutput(int output, NativeBuffer to) override {
     const Port& port = manifest_.outputs[output];
-    const int64_t bytes = port.type.count() * bytesOf(port.deviceScalar);
-    buffers_.checkForeign(static_cast<cl_mem>(to), bytes);
-    buffers_.queueCopy(memoryOf(target_.outputs[output]), static_cast<cl_mem>(to), bytes);
+    buffers_.copyOut(target_.outputs[output], to, port.type.count() * bytesOf(port.deviceScalar));
   }
 
   const Report& report() override {
@@ -175,8 +152,6 @@ class OpenClExecutor final : public Executor {
   }
 
  private:
-  cl_mem memoryOf(int buffer) const { return buffers_[buffer].memory.get(); }
-
   /// New memory may hold an earlier session's results, which would hide a candidate that leaves items
   /// unwritten.
   void spoilOutputs() {
@@ -187,54 +162,43 @@ class OpenClExecutor final : public Executor {
   std::vector<ReadyStep> prepare(const std::vector<Step>& steps) {
     std::vector<ReadyStep> ready;
     for (const Step& step : steps) {
-      if (step.loop) ready.push_back({.loop = &*step.loop, .body = prepare(step.loop->body)});
-      if (step.launch && step.launch->groups > 0) ready.push_back({.launch = prepare(*step.launch)});
+      if (step.launch && step.launch->groups == 0) continue;
+      ready.push_back({&step, step.loop ? prepare(step.loop->body) : std::vector<ReadyStep>(), launches_});
+      if (!step.launch) continue;
+      driver_->prepare(*step.launch);
+      ++launches_;
+      if (profile_) report_.times.push_back({target_.kernels[step.launch->kernel].name, &*step.launch});
     }
     return ready;
-  }
-
-  int prepare(const Launch& launch) {
-    const Kernel& kernel = target_.kernels[launch.kernel];
-    launches_.push_back({&launch, &kernel, createKernel(loaded_.programs[kernel.module], kernel.name),
-                         std::vector<int64_t>(launch.arguments.size(), -1)});
-    if (profile_) report_.times.push_back({kernel.name, &launch});
-    return static_cast<int>(launches_.size()) - 1;
-  }
-
-  void setArguments(ReadyLaunch& ready) const {
-    for (cl_uint i = 0; i < ready.given.size(); ++i) {
-      const auto set = [&](int64_t mark, const auto& value) {
-        if (ready.given[i] == mark) return;
-        check(clSetKernelArg(ready.object.get(), i, sizeof value, &value), "clSetKernelArg",
-              ready.kernel->name);
-        ready.given[i] = mark;
-      };
-      const auto [kind, index] = ready.launch->arguments[i];
-      kind == Argument::Kind::Counter ? set(loops_[index].trip, loops_[index].trip)
-                                      : set(buffers_[index].serial, memoryOf(index));
-    }
   }
 
   void queueRun() {
     report_.launches = 0;
     loops_.clear();
+    waitedFor_.reset();
     queueSteps(steps_);
   }
 
   void queueSteps(const std::vector<ReadyStep>& steps) {
-    for (const ReadyStep& step : steps)
-      step.loop ? queueLoop(*step.loop, step.body) : queueLaunch(step.launch);
+    for (const auto& [step, body, launch] : steps) {
+      if (step->launch) queueLaunch(*step->launch, launch);
+      if (step->loop) queueLoop(*step->loop, body);
+      if (step->copy) buffers_.copy(*step->copy);
+    }
   }
 
-  void queueLaunch(int index) {
-    ReadyLaunch& ready = launches_[index];
-    setArguments(ready);
-    const size_t local = ready.kernel->workGroup, global = local * ready.launch->groups;
-    cl_event event = nullptr;
-    check(clEnqueueNDRangeKernel(queue_.get(), ready.object.get(), 1, nullptr, &global, &local, 0, nullptr,
-                                 profile_ ? &event : nullptr),
-          "clEnqueueNDRangeKernel", ready.kernel->name);
-    if (profile_) profiler_.add(index, Event(event));
+  void queueLaunch(const Launch& launch, int number) {
+    if (launch.site && statusBuffer_) {
+      // The checks that it waits for all come before the outermost loop.
+      if (std::exchange(waitedFor_, launch.site) != launch.site) synchronize();
+      if (!status_.couldLower(std::array{static_cast<uint64_t>(*launch.site)})) return;
+    }
+    given_.clear();
+    for (const Argument& argument : launch.arguments) {
+      given_.push_back(argument.kind == Argument::Kind::Counter ? Given{.trip = loops_[argument.index].trip}
+                                                                : Given{&buffers_[argument.index]});
+    }
+    driver_->launch(number, given_);
     ++report_.launches;
     ++stepsSinceWait_;
   }
@@ -242,7 +206,7 @@ class OpenClExecutor final : public Executor {
   void queueLoop(const Loop& loop, const std::vector<ReadyStep>& body) {
     const Carry& carry = loop.carry;
     const int64_t trips = loop.dynamicTrips ? readTrips(*loop.dynamicTrips) : loop.trips;
-    if (trips == 0) buffers_.queueCopy(memoryOf(carry.initial), memoryOf(carry.result), carry.bytes);
+    if (trips == 0) buffers_.copy({carry.initial, carry.result, carry.bytes});
     loops_.push_back({&loop});
     for (int64_t trip = 0; trip < trips; ++trip) {
       loops_.back().trip = trip;
@@ -286,8 +250,17 @@ class OpenClExecutor final : public Executor {
   void synchronize() {
     if (statusBuffer_) buffers_.read(*statusBuffer_, std::as_writable_bytes(std::span(&status_.least(), 1)));
     if (!statusBuffer_ || profile_) buffers_.finish();
-    if (profile_) profiler_.collect(report_);
+    for (const Timing& timing : driver_->takeTimings()) record(timing);
     stepsSinceWait_ = 0;
+  }
+
+  void record(const Timing& timing) {
+    if (!origin_) origin_ = timing.queued;
+    const double seconds = secondsBetween(timing.start, timing.end);
+    ++report_.times[timing.launch].count;
+    report_.times[timing.launch].seconds += seconds;
+    if (report_.timeline.size() < kMostIntervals)
+      report_.timeline.push_back({timing.launch, secondsBetween(*origin_, timing.start), seconds});
   }
 
   void writeStatus() {
@@ -296,16 +269,13 @@ class OpenClExecutor final : public Executor {
 
   struct OpenLoop {
     const Loop* loop;
-    cl_long trip = 0;
+    int64_t trip = 0;
   };
 
-  const Hardware hardware_;
+  std::unique_ptr<Driver> driver_;
   const Manifest& manifest_;
   const bool profile_;
   Report report_;
-  std::shared_ptr<_cl_context> context_;
-  Queue queue_;
-  LoadedTarget loaded_;
   const Target& target_;
   Buffers buffers_;
   const Lifetimes lifetimes_;
@@ -313,9 +283,10 @@ class OpenClExecutor final : public Executor {
   /// The scratch buffers that hold outputs, each with the input that it may overwrite in place.
   std::map<int, std::optional<int>> results_;
   std::vector<Buffers::Share> checkpoint_;  ///< By input.
-  std::vector<ReadyLaunch> launches_;
+  int launches_ = 0;
   std::vector<ReadyStep> steps_;
-  Profiler profiler_;
+  std::vector<Given> given_;        ///< To the launch being queued.
+  std::optional<uint64_t> origin_;  ///< Of the timeline.
 
   Status status_;
   std::optional<int> statusBuffer_;
@@ -323,13 +294,32 @@ class OpenClExecutor final : public Executor {
   std::vector<OpenLoop> loops_;  ///< Around the step being queued, the outermost first.
   std::vector<uint64_t> keyPrefix_;
   int64_t stepsSinceWait_ = 0;
+  std::optional<int> waitedFor_;  ///< The last `Launch::site` of this run.
 };
 
 }  // namespace
 
-std::unique_ptr<Executor> makeExecutor(const Hardware& hardware, const Bundle& bundle,
-                                       const LoadOptions& options, cl_command_queue queue) {
-  return std::make_unique<OpenClExecutor>(hardware, bundle, options, queue);
+std::unique_ptr<Executor> makeExecutor(std::unique_ptr<Driver> driver, Report report, const Bundle& bundle,
+                                       const LoadOptions& options) {
+  return std::make_unique<QueueExecutor>(std::move(driver), std::move(report), bundle, options);
 }
 
-}  // namespace xirrt::opencl
+int64_t bytesOf(const Manifest& manifest, const Buffer& buffer) {
+  if (buffer.kind == Buffer::Kind::Status) return Status::bytesFor(manifest.sites);
+  return buffer.kind == Buffer::Kind::Alias ? 0 : buffer.bytes;
+}
+
+int64_t bytesOf(const Manifest& manifest, const Target& target) {
+  int64_t total = 0;
+  for (const Buffer& buffer : target.buffers)
+    if (__builtin_add_overflow(total, bytesOf(manifest, buffer), &total)) return INT64_MAX;
+  return total;
+}
+
+void checkMemory(int64_t needed, int64_t available, std::string_view what, std::string_view limit) {
+  if (needed <= available) return;
+  throw Error(fmt::format("{} needs {} bytes ({}), but {} {} bytes ({})", what, needed, formatBytes(needed),
+                          limit, available, formatBytes(available)));
+}
+
+}  // namespace xirrt

@@ -5,7 +5,7 @@
 
 #include "xirrt/manifest.h"
 
-namespace xirrt::opencl {
+namespace xirrt {
 
 class Lifetimes {
  public:
@@ -15,9 +15,10 @@ class Lifetimes {
   bool endsBefore(int earlier, int later) const { return last_[earlier] < first_[later]; }
 
  private:
+  void use(int buffer, int time);
   void note(const Step& step, int time);
 
-  std::vector<int> first_, last_;  ///< Positions among the target's steps, where a loop counts as one.
+  std::vector<int> first_, last_;  ///< In half steps of the target, where a loop is one step.
 };
 
-}  // namespace xirrt::opencl
+}  // namespace xirrt

@@ -1,0 +1,187 @@
+#include "driver.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "../driver.h"
+#include "loader.h"
+#include "transfer.h"
+
+namespace xirrt::opencl {
+namespace {
+
+/// Copying this much aside costs less than waiting for its upload.
+constexpr size_t kMostStagedBytes = 32 << 10;
+constexpr size_t kMostStagedWrites = 4096;
+
+/// A context may take half a second and hundreds of megabytes, so a device's open sessions share one.
+std::shared_ptr<_cl_context> contextFor(cl_device_id device) {
+  static std::mutex mutex;
+  static std::map<cl_device_id, std::weak_ptr<_cl_context>> contexts;
+  const std::scoped_lock lock(mutex);
+  if (auto context = contexts[device].lock()) return context;
+  std::shared_ptr<_cl_context> context =
+      create<Context>("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
+  contexts[device] = context;
+  return context;
+}
+
+cl_mem handleOf(const Block& block) { return static_cast<cl_mem>(block.memory.get()); }
+
+/// A launch with a kernel object of its own, so that its arguments stay set.
+struct ReadyLaunch {
+  const Kernel* kernel;
+  KernelObject object;
+  std::vector<int64_t> given;  ///< For each argument, the trip or the serial of the block that it has.
+  std::vector<size_t> grid, group;
+};
+
+class OpenClDriver final : public Driver {
+ public:
+  OpenClDriver(const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
+               cl_command_queue queue, Report& report)
+      : cpu_(hardware.cpu),
+        profile_(options.profile),
+        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT)) : contextFor(hardware.id)),
+        queue_(queue ? retain(queue)
+                     : create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(),
+                                     hardware.id, profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
+        loaded_(loadTarget(context_.get(), hardware, bundle, options, report)),
+        transfers_(context_.get(), queue_.get(), hardware.distant) {}
+
+  /// Queued writes may still read what was staged.
+  ~OpenClDriver() override {
+    if (!staged_.empty()) clFinish(queue_.get());
+  }
+
+  const Target& target() const override { return *loaded_.target; }
+  bool sharesHostMemory() const override { return cpu_; }
+
+  // OpenCL refuses a buffer of no bytes.
+  std::shared_ptr<void> allocate(const Block& block) override {
+    refuseForkedChild();
+    const cl_mem_flags flags =
+        (block.borrowed ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE) | (block.host ? CL_MEM_USE_HOST_PTR : 0);
+    return create<Memory>("clCreateBuffer", clCreateBuffer, context_.get(), flags,
+                          std::max<size_t>(block.bytes, 1),
+                          block.host ? block.host->bytes().data() : nullptr);
+  }
+
+  std::shared_ptr<void> adopt(NativeBuffer buffer, int64_t bytes) override {
+    auto* const memory = static_cast<cl_mem>(buffer);
+    const auto ask = [&]<class T>(T, cl_mem_info question) {
+      return query<T>("clGetMemObjectInfo", clGetMemObjectInfo, memory, question);
+    };
+    if (ask(cl_context{}, CL_MEM_CONTEXT) != context_.get())
+      throw Error("the buffer belongs to another context");
+    if (const size_t size = ask(size_t{}, CL_MEM_SIZE); std::cmp_less(size, bytes))
+      throw Error(fmt::format("the buffer has {} bytes, but the items take {}", size, bytes));
+    check(clRetainMemObject(memory), "clRetainMemObject");
+    return Memory(memory);
+  }
+
+  NativeBuffer expose(const Block& block) override { return handleOf(block); }
+
+  void write(const Block& to, std::span<const std::byte> bytes) override {
+    refuseForkedChild();
+    if (bytes.size() > kMostStagedBytes) return transfers_.write(handleOf(to), bytes);
+    if (staged_.size() == kMostStagedWrites) finish();
+    const std::vector<std::byte>& copy = staged_.emplace_back(bytes.begin(), bytes.end());
+    check(clEnqueueWriteBuffer(queue_.get(), handleOf(to), CL_FALSE, 0, copy.size(), copy.data(), 0, nullptr,
+                               nullptr),
+          "clEnqueueWriteBuffer");
+  }
+
+  void read(const Block& from, std::span<std::byte> bytes) override {
+    refuseForkedChild();
+    transfers_.read(handleOf(from), bytes);
+    staged_.clear();
+  }
+
+  void copy(const Block& from, const Block& to, const Copy& range) override {
+    check(clEnqueueCopyBuffer(queue_.get(), handleOf(from), handleOf(to), range.fromOffset, range.toOffset,
+                              range.bytes, 0, nullptr, nullptr),
+          "clEnqueueCopyBuffer");
+  }
+
+  void prepare(const Launch& launch) override {
+    const Kernel& kernel = target().kernels[launch.kernel];
+    const bool flat = launch.grid.empty();
+    const Shape grid = flat ? Shape{launch.groups * kernel.workGroup} : launch.grid;
+    const Shape group = flat ? Shape{kernel.workGroup} : launch.group;
+    launches_.push_back({&kernel, createKernel(loaded_.programs[kernel.module], kernel.name),
+                         std::vector<int64_t>(launch.arguments.size(), -1),
+                         std::vector<size_t>(grid.begin(), grid.end()),
+                         std::vector<size_t>(group.begin(), group.end())});
+  }
+
+  void launch(int number, std::span<const Given> arguments) override {
+    refuseForkedChild();
+    ReadyLaunch& ready = launches_[number];
+    setArguments(ready, arguments);
+    cl_event event = nullptr;
+    check(
+        clEnqueueNDRangeKernel(queue_.get(), ready.object.get(), static_cast<cl_uint>(ready.grid.size()),
+                               nullptr, ready.grid.data(), ready.group.empty() ? nullptr : ready.group.data(),
+                               0, nullptr, profile_ ? &event : nullptr),
+        "clEnqueueNDRangeKernel", ready.kernel->name);
+    if (profile_) events_.emplace_back(number, Event(event));
+  }
+
+  void finish() override {
+    refuseForkedChild();
+    check(clFinish(queue_.get()), "clFinish");
+    staged_.clear();
+  }
+
+  std::vector<Timing> takeTimings() override {
+    std::vector<Timing> timings;
+    for (const auto& entry : std::exchange(events_, {})) {
+      const auto at = [&](cl_profiling_info moment) {
+        return query<cl_ulong>("clGetEventProfilingInfo", clGetEventProfilingInfo, entry.second.get(),
+                               moment);
+      };
+      timings.push_back({entry.first, at(CL_PROFILING_COMMAND_QUEUED), at(CL_PROFILING_COMMAND_START),
+                         at(CL_PROFILING_COMMAND_END)});
+    }
+    return timings;
+  }
+
+ private:
+  static void setArguments(ReadyLaunch& ready, std::span<const Given> arguments) {
+    for (cl_uint i = 0; i < arguments.size(); ++i) {
+      const auto set = [&](int64_t mark, const auto& value) {
+        if (ready.given[i] == mark) return;
+        check(clSetKernelArg(ready.object.get(), i, sizeof value, &value), "clSetKernelArg",
+              ready.kernel->name);
+        ready.given[i] = mark;
+      };
+      const auto [block, trip] = arguments[i];
+      block ? set(block->serial, handleOf(*block)) : set(trip, cl_long{trip});
+    }
+  }
+
+  const bool cpu_, profile_;
+  std::shared_ptr<_cl_context> context_;
+  Queue queue_;
+  LoadedTarget loaded_;
+  Transfers transfers_;
+  std::vector<ReadyLaunch> launches_;
+  std::vector<std::vector<std::byte>> staged_;  ///< What queued writes read.
+  std::vector<std::pair<int, Event>> events_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> load(const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
+                               cl_command_queue queue) {
+  refuseForkedChild();
+  Report report;
+  auto driver = std::make_unique<OpenClDriver>(hardware, bundle, options, queue, report);
+  return makeExecutor(std::move(driver), std::move(report), bundle, options);
+}
+
+}  // namespace xirrt::opencl

@@ -1,0 +1,14 @@
+// The target `webgpu` of a bundle, built for one adapter.
+#pragma once
+
+#include "../driver.h"
+#include "api.h"
+
+namespace xirrt::webgpu {
+
+inline constexpr const char* kTarget = "webgpu";
+
+/// The Error says what the bundle needs and the adapter lacks.
+std::unique_ptr<Executor> load(const Adapter& adapter, const Bundle& bundle, const LoadOptions& options);
+
+}  // namespace xirrt::webgpu
