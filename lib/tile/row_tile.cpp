@@ -68,6 +68,10 @@ RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& 
     unflattenInto(slot.rows, group.rows.size(), ~layout.fastAxes & ~layout.slowAxes, digits[0], rowExtent);
     unflattenInto(slot.rows, group.rows.size(), layout.slowAxes, slow, rowExtent);
     unflattenInto(slot.rows, group.rows.size(), layout.fastAxes, fast, rowExtent);
+    // A packed panel is padded, and is read as whole vectors only if its columns are left unbounded.
+    for (size_t row = 0; row < group.rows.size() && layout.simd && anatomy.soleContraction(); ++row) {
+      if (layout.fastAxes == axisBit(int(row))) slot.rows[row] = fast;
+    }
     slot.exists = b.both(b.negative(tile + -tiles), b.both(b.negative(slow + -layout.slow.extent),
                                                            b.negative(fast + -layout.fast.extent)));
     if (start != due) slot.exists = b.both(slot.exists, b.negative(due - fast + -1));

@@ -9,7 +9,7 @@ namespace xir {
 
 /// One of the rows that a lane works on.
 struct Slot {
-  std::vector<Index> rows;  ///< Always in bounds.
+  std::vector<Index> rows;  ///< In bounds, but for the columns of a CPU's contraction.
   Instr* exists = nullptr;
   Index inTile;  ///< Its number among the work-group's rows.
 };
