@@ -264,10 +264,12 @@ void layOutSimdContraction(Layout& layout, const Anatomy& anatomy, const Profile
   layout.fast.unroll = std::min(simdTileVectors(device), layout.fast.blocks());
   const int64_t rows = std::min(device.accumulators, kUnrolledSize / profile.operations) / layout.fast.unroll;
   layout.slow.unroll = choice.rowsPerLane ? choice.rowsPerLane : std::clamp<int64_t>(rows, 1, 6);
-  // A band's rows share the second-level cache with one panel.
-  constexpr int64_t kBandBytes = 256 << 10;
-  layout.chooseBand(std::max<int64_t>(
-      4, kBandBytes / (layout.slow.unroll * xirrt::countOf(stage.reduced) * profile.itemBytes)));
+  // A band's rows share the second-level cache with one panel. Rows too long for that come from the third,
+  // and a taller band then fetches the panels from memory less often.
+  constexpr int64_t kBandBytes = 256 << 10, kTallBand = 32;
+  const int64_t cached =
+      kBandBytes / (layout.slow.unroll * xirrt::countOf(stage.reduced) * profile.itemBytes);
+  layout.chooseBand(cached >= 4 ? cached : kTallBand);
 }
 
 Uses rowwiseColumns(const ExprPool& exprs, const Stage& stage, const Device& device) {
