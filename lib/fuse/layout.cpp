@@ -10,7 +10,7 @@ namespace xir {
 namespace {
 
 /// Operations that make a CPU's work-group worth scheduling.
-constexpr double kWorkPerGroup = 65536;
+constexpr double kWorkPerGroup = 262144;
 
 /// The largest power of two, up to `most`, that divides `extent`.
 int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
@@ -199,6 +199,20 @@ class Chooser {
            (profile_.widest <= kShortRow || (profile_.sweeps == 1 && profile_.operations > kHeavyTerm));
   }
 
+  /// Of a map that copies runs of one vector from far apart, as into panels: the axis that leads to the next
+  /// run.
+  std::optional<int> axisThatContinuesLoads(int64_t lanes) const {
+    const Member& member = group_.members[0];
+    const Stage& stage = *member.stage;
+    if (group_.members.size() > 1 || !stage.isMap() || member.innerSize() > 1 || stage.reads.size() != 1 ||
+        group_.rows.size() < 3 || group_.rows.back() != lanes)
+      return std::nullopt;
+    for (int row = 0; row + 2 < std::ssize(group_.rows); ++row) {
+      if (strideAlong(stage, stage.reads[0]->index, axisBit(member.rowAxes[row])) == lanes) return row;
+    }
+    return std::nullopt;
+  }
+
   void chooseSimd() {
     const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
     const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
@@ -206,6 +220,15 @@ class Chooser {
       layout_.rowsFirst = true;
       layout_.fast.lanes = widest;
       layout_.columnSums = device_.accumulators;
+      return;
+    }
+    if (const auto axis = axisThatContinuesLoads(widest)) {
+      // A few lines of the source are read side by side, each from start to end.
+      layout_.assign(group_, axisBits(0, group_.rows.size()) & ~axisBit(*axis), axisBit(*axis));
+      layout_.rowsFirst = true;
+      layout_.fast.lanes = widest;
+      layout_.fast.unroll = std::min<int64_t>(8, layout_.fast.blocks());
+      layout_.band = layout_.slow.blocks();
       return;
     }
     const bool acrossRows = contiguousAcrossRows() || sumsInOrderFromCache();
@@ -391,8 +414,7 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   }
   const int64_t innerLanes = shape.innerFirst ? lanes : layout.team / lanes;
   const int64_t innerItems =
-      terms == 1 ? sweepItems
-                 : std::min<int64_t>(sweepItems, sweepItems > kResidentItems || layout.simd ? 8 : 4);
+      terms == 1 ? sweepItems : std::min<int64_t>(sweepItems, sweepItems > kResidentItems ? 8 : 4);
   shape.inner =
       spreadFor(inner, innerLanes, shape.innerFirst ? vectorFor(inner, layout.vector) : 1, innerItems);
   shape.reduced =

@@ -149,9 +149,9 @@ class TileChooser {
     }
   }
 
-  /// Two copies of a tile stay in the second-level cache. Tiles are cut evenly, with long rows.
+  /// Two copies of a tile stay in the second-level cache. Tiles are cut evenly.
   void considerCached(Stencil stencil) {
-    constexpr int64_t kTileBytes = 160 << 10, kRowBias = 4;
+    constexpr int64_t kTileBytes = 192 << 10;
     const size_t last = state_.axes.size() - 1;
     const int64_t lanes = simdLanes(device_, state_.type),
                   most = std::min(kTileBytes, device_.localBytes / 3) / bytesOf(state_.type);
@@ -163,8 +163,7 @@ class TileChooser {
       size_t longest = 0;
       const auto length = [&](size_t axis) { return ceilDiv(state_.axes[axis], cuts[axis]); };
       const auto weight = [&](size_t axis) {
-        return length(axis) * (axis == last ? 1 : kRowBias) *
-               (stencil.radius[axis] == 0 && length(axis) > 1 && axis < last ? 1 << 20 : 1);
+        return length(axis) * (stencil.radius[axis] == 0 && length(axis) > 1 && axis < last ? 1 << 20 : 1);
       };
       for (size_t axis = 0; axis <= last; ++axis) {
         stencil.block[axis] =

@@ -36,8 +36,10 @@ class CachedEmitter {
 
   void run() {
     // What a spoilt item reads is never stored, but subnormal litter would be slow.
-    b_.loop(cache_->size / b_.kernel().lanes, [&](Index vector) {
-      b_.store(cache_, vector * b_.kernel().lanes + b_.laneId(), b_.literal(Number::of(state_.type, 0)));
+    b_.loop(margin_ / b_.kernel().lanes, [&](Index vector) {
+      for (const int64_t start : {int64_t(0), margin_ + size_, pitch_, pitch_ + margin_ + size_})
+        b_.store(cache_, vector * b_.kernel().lanes + b_.laneId() + start,
+                 b_.literal(Number::of(state_.type, 0)));
     });
     sweep(false, [&](const std::vector<Index>& place) {
       b_.store(cache_, offsetOf(0, place),
