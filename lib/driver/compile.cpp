@@ -86,13 +86,20 @@ Graph toStages(StagePool& pool, const Program& program, const CompileOptions& op
   return graph;
 }
 
-/// Whether a kernel has an f32 loop of its own that runs for long.
-bool loopsLong(const Group& group) {
-  return std::ranges::any_of(group.members, [](const Member& member) {
+/// Whether a kernel is a long chain of dependent f32 steps: a loop of its own, or one sweep after another.
+bool isLongChain(const Group& group) {
+  constexpr int kManySweeps = 16;
+  constexpr double kManyTrips = 1e8;
+  int sweeps = 0;
+  for (const Member& member : group.members) {
     const Stage& stage = *member.stage;
-    return stage.kind == Stage::Kind::State && stage.type == Scalar::F32 && stage.trips < kUnbounded &&
-           stage.points() * double(stage.trips) > 1e8;
-  });
+    if (stage.type != Scalar::F32) continue;
+    sweeps += stage.isReduction() && !member.isSmall() ? 1 : 0;
+    if (stage.kind == Stage::Kind::State && stage.trips < kUnbounded &&
+        stage.points() * double(stage.trips) > kManyTrips)
+      return true;
+  }
+  return sweeps >= kManySweeps;
 }
 
 /// Only ahead-of-time PTX can use warp groups, or bound a stencil's registers. LLVM also makes tighter f32
@@ -100,7 +107,7 @@ bool loopsLong(const Group& group) {
 bool gainsFromHopper(const std::vector<Step>& steps) {
   return std::ranges::any_of(steps, [](const Step& step) {
     return std::ranges::count(step.groups, Strategy::Matrix, &Group::strategy) > 0 || step.stencil ||
-           std::ranges::any_of(step.groups, loopsLong) || gainsFromHopper(step.body);
+           std::ranges::any_of(step.groups, isLongChain) || gainsFromHopper(step.body);
   });
 }
 
