@@ -102,8 +102,8 @@ bool isLongChain(const Group& group) {
   return sweeps >= kManySweeps;
 }
 
-/// Only ahead-of-time PTX can use warp groups, or bound a stencil's registers. LLVM also makes tighter f32
-/// loops than the driver's own front end.
+/// Only ahead-of-time PTX can use warp groups, or bound a stencil's registers. LLVM also makes tighter chains
+/// than the driver's own front end.
 bool gainsFromHopper(const std::vector<Step>& steps) {
   return std::ranges::any_of(steps, [](const Step& step) {
     return std::ranges::count(step.groups, Strategy::Matrix, &Group::strategy) > 0 || step.stencil ||
