@@ -9,6 +9,7 @@
 #include <set>
 
 #include "spelling.h"
+#include "writer.h"
 
 namespace xir {
 namespace {
@@ -16,18 +17,10 @@ namespace {
 using Kind = Instr::Kind;
 using Space = Memory::Space;
 
-/// A value that is used once is written where it is used, up to this length.
-constexpr size_t kLongestInline = 72;
-constexpr size_t kLongestName = 24;
-
-class KernelPrinter {
+class KernelPrinter final : KernelWriter {
  public:
   KernelPrinter(const Kernel& kernel, Helpers helpers, std::string& text)
-      : kernel_(kernel),
-        helpers_(helpers),
-        device_(helpers.device()),
-        text_(text),
-        values_(kernel.instrs.size()) {
+      : KernelWriter(kernel, text), helpers_(helpers), device_(helpers.device()) {
     forEachInstr(kernel.body, [&](const Instr& instr) {
       if (instr.kind == Kind::Multiply) productTypes_.insert(instr.product->sums->type);
     });
@@ -74,25 +67,10 @@ class KernelPrinter {
   }
 
  private:
-  template <class... Args>
-  void line(fmt::format_string<Args...> format, Args&&... args) {
-    text_.append(2 * indent_, ' ');
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
-    text_ += '\n';
-  }
   void lines(const std::string& block) {
     for (size_t start = 0, end = 0; (end = block.find('\n', start)) != std::string::npos; start = end + 1) {
       line("{}", std::string_view(block).substr(start, end - start));
     }
-  }
-
-  // The suffixes keep a program's names apart from OpenCL's.
-  static std::string nameOf(const Memory& memory) {
-    return fmt::format("{}_m{}", memory.name.substr(0, kLongestName), memory.id);
-  }
-  std::string freshName(const Instr& instr) {
-    return fmt::format("{}{}v{}", instr.name.substr(0, kLongestName), instr.name.empty() ? "" : "_",
-                       nextName_++);
   }
 
   int widthOf(bool varying) const { return kernel_.simd && varying ? kernel_.lanes : 1; }
@@ -117,7 +95,6 @@ class KernelPrinter {
     line("{} {}{}{};", type, nameOf(memory), isVariable(memory) ? "" : fmt::format("[{}]", memory.size),
          memory.space == Space::Local ? " __attribute__((aligned(64)))" : "");
   }
-  static bool isVariable(const Memory& memory) { return memory.space == Space::Private && memory.size == 1; }
 
   /// `value` with `width` items.
   std::string operand(const Instr* value, int width = 1) const {
@@ -127,28 +104,21 @@ class KernelPrinter {
                        typeName(value->type, width), text);
   }
 
-  const Instr* instrOf(const Term& term) const { return &kernel_.instrs[term.atom->variable.id]; }
   static Scalar typeOf(Index index) { return isNarrow(index) ? Scalar::I32 : Scalar::I64; }
 
   /// The terms of `index` that `wanted` picks, and its constant if `withConstant`, computed in `type`.
   template <class Wanted>
   std::string sum(Index index, Scalar type, bool withConstant, Wanted&& wanted) const {
-    std::string text;
-    const auto append = [&](int64_t sign, const std::string& part) {
-      text += (text.empty() ? (sign < 0 ? "-" : "") : (sign < 0 ? " - " : " + ")) + part;
-    };
-    const auto number = [&](int64_t value) { return spell(Number::of(type, std::abs(value))); };
+    std::vector<std::pair<std::string, int64_t>> terms;
     for (const Term& term : index.terms()) {
       const Instr* value = instrOf(term);
       if (!wanted(value)) continue;
-      const std::string item = value->type == type
-                                   ? values_[value->id]
-                                   : converted(values_[value->id], type, widthOf(value->varying));
-      append(term.factor, std::abs(term.factor) == 1 ? item : item + " * " + number(term.factor));
+      const std::string& item = values_[value->id];
+      terms.emplace_back(value->type == type ? item : converted(item, type, widthOf(value->varying)),
+                         term.factor);
     }
-    const int64_t constant = withConstant ? index.constant() : 0;
-    if (constant != 0 || text.empty()) append(constant, number(constant));
-    return text;
+    return sumOf(terms, withConstant ? index.constant() : 0,
+                 [&](int64_t size) { return spell(Number::of(type, size)); });
   }
   std::string sum(Index index) const {
     return sum(index, typeOf(index), true, [](const Instr*) { return true; });
@@ -337,14 +307,11 @@ class KernelPrinter {
     }
   }
 
-  void define(const Instr& instr) {
+  void define(const Instr& instr) override {
     if (kernel_.simd && instr.width > 1) return turn(instr);
     std::string text = expression(instr);
     if (instr.escapes) return line("{} = {};", values_[instr.id], text);
-    const bool movable = instr.kind == Kind::Apply || instr.kind == Kind::Position ||
-                         instr.kind == Kind::Negative || instr.kind == Kind::Any;
-    if (instr.kind == Kind::Component || instr.kind == Kind::Address ||
-        (movable && instr.uses == 1 && instr.name.empty() && text.size() <= kLongestInline)) {
+    if (staysInline(instr, text)) {
       values_[instr.id] = std::move(text);
       return;
     }
@@ -381,18 +348,7 @@ class KernelPrinter {
     }
   }
 
-  void nested(const Instr& instr) {
-    ++indent_;
-    print(instr.body);
-    --indent_;
-    line("}}");
-  }
-
-  void print(const Block& block) {
-    for (const Instr* instr : block) instr->hasEffect() ? statement(*instr) : define(*instr);
-  }
-
-  void statement(const Instr& instr) {
+  void statement(const Instr& instr) override {
     switch (instr.kind) {
       case Kind::Store: return store(instr);
       case Kind::Report: return report(instr);
@@ -430,14 +386,9 @@ class KernelPrinter {
     }
   }
 
-  const Kernel& kernel_;
   Helpers helpers_;
   const Device& device_;
-  std::string& text_;
-  std::vector<std::string> values_;
   std::set<Scalar> productTypes_;
-  size_t indent_ = 0;
-  int nextName_ = 0;
 };
 
 /// Adds to `text` the routines that `caller` needs, unless they are `known`.
