@@ -160,7 +160,7 @@ std::pair<std::string, std::string> keyOf(size_t numbers) {
 
 std::string typeName(Scalar type, int width) {
   static constexpr std::array kNames = {"bool", "i32", "xir_long", "f32"};
-  const std::string item = kNames.at(size_t(type));
+  const char* item = kNames.at(size_t(type));
   if (width == 1) return item;
   return type == Scalar::I64 ? fmt::format("array<{}, {}>", item, width)
                              : fmt::format("vec{}<{}>", width, item);

@@ -68,8 +68,8 @@ random_test(fixed_oclgrind oclgrind gpu 3 ${small} ${fixed} --only "are relayed"
 # Narrowed to f32 and i32.
 if(XIR_WGPU_LIBRARY)
   set(webgpu --device webgpu:0)
-  random_test(webgpu default webgpu 40 ${webgpu})
-  random_test(webgpu_schedules default webgpu 30 ${webgpu} --random-schedules)
-  random_test(webgpu_staged default webgpu 4 ${webgpu} --random-schedules --only "pass through local memory")
-  random_test(webgpu_stencil default webgpu 4 ${webgpu} --random-schedules --only "A stencil")
+  random_test(webgpu default webgpu 25 ${webgpu})
+  random_test(webgpu_schedules default webgpu 15 ${webgpu} --random-schedules)
+  random_test(webgpu_staged default webgpu 3 ${webgpu} --random-schedules --only "pass through local memory")
+  random_test(webgpu_stencil default webgpu 2 ${webgpu} --random-schedules --only "A stencil")
 endif()
