@@ -421,8 +421,10 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
       spreadFor(terms, layout.team / innerLanes,
                 shape.innerFirst ? 1 : vectorFor(startsAligned(anatomy, stage) ? 0 : terms, layout.vector),
                 std::max<int64_t>(1, sweepItems / shape.inner.items()));
-  if (layout.simd && anatomy.soleContraction() && chainsOf(stage.order) > 1)
-    shape.reduced.unroll = std::min(terms, chainsOf(stage.order) * kTermsOnChain);
+  // A register tile leaves no room for the loads of later terms, which compilers would move ahead.
+  if (layout.simd && anatomy.soleContraction())
+    shape.reduced.unroll =
+        std::min(terms, chainsOf(stage.order) > 1 ? chainsOf(stage.order) * kTermsOnChain : 1);
   fitRelay(shape, layout, member);
   return shape;
 }

@@ -5,20 +5,22 @@
 namespace xir {
 namespace {
 
-/// Terms that are written out together.
+/// Items of a row that are loaded or stored together, so that they can be turned as a square.
 constexpr int64_t kUnrolled = 4;
 
 class RowwiseEmitter {
  public:
   RowwiseEmitter(RowTile& tile, const Member& member, const SweepShape& shape)
       : tile_(tile), b_(tile.shop.builder), member_(member), stage_(*member.stage), shape_(shape) {
-    for (Expr operand : operandsSharedAlong(tile.shop.exprs, stage_.body, stage_.reducedBits(), member.innerBits())) {
+    for (Expr operand :
+         operandsSharedAlong(tile.shop.exprs, stage_.body, stage_.reducedBits(), member.innerBits())) {
       const Member* made = operand->isRead() ? tile.anatomy.memberOf(operand->stage) : nullptr;
       const bool ready = made && tile.anatomy.factsOf(*made).storage == Storage::Local;
       if (meets(operand->uses, member.rowBits()) && !ready)
         staged_.emplace_back(operand, declare(operand->type, shape.reduced.tile(), "terms"));
     }
-    if (shape.reduced.blocks() > 1 || member.stored) totals_ = declare(stage_.type, member.innerSize(), "totals");
+    if (shape.reduced.blocks() > 1 || member.stored)
+      totals_ = declare(stage_.type, member.innerSize(), "totals");
   }
 
   void run() {
@@ -30,8 +32,11 @@ class RowwiseEmitter {
       inRuns(member_.innerSize(), shape_.inner.tile(), [&](Index column, int64_t columns) {
         const std::vector<Instr*> sums = sumsOf(first, terms, column, columns);
         for (int64_t i = 0; i < columns; ++i) {
-          if (!totals_) tile_.keep(pointAt(column + i, 0), sums[i], nullptr);
-          else b_.store(totals_, column + i, chunked ? b_.apply(stage_.reducer, {b_.load(totals_, column + i), sums[i]}) : sums[i]);
+          if (!totals_)
+            tile_.keep(pointAt(column + i, 0), sums[i], nullptr);
+          else
+            b_.store(totals_, column + i,
+                     chunked ? b_.apply(stage_.reducer, {b_.load(totals_, column + i), sums[i]}) : sums[i]);
         }
       });
     });
@@ -57,7 +62,8 @@ class RowwiseEmitter {
   void stageTerms(Index first, int64_t terms) {
     for (const auto& [operand, memory] : staged_) {
       inRuns(terms, kUnrolled, [&, operand = operand, memory = memory](Index term, int64_t count) {
-        for (int64_t i = 0; i < count; ++i) b_.store(memory, term + i, tile_.evaluate(operand, pointAt(0, first + term + i)));
+        for (int64_t i = 0; i < count; ++i)
+          b_.store(memory, term + i, tile_.evaluate(operand, pointAt(0, first + term + i)));
       });
     }
   }
@@ -66,13 +72,15 @@ class RowwiseEmitter {
     std::vector<Instr*> sums(columns, identity());
     const auto add = [&](Index term) {
       Overrides ready;
-      for (const auto& [operand, memory] : staged_) ready[operand] = tile_.shop.evaluate.wrap(b_.load(memory, term));
+      for (const auto& [operand, memory] : staged_)
+        ready[operand] = tile_.shop.evaluate.wrap(b_.load(memory, term));
       for (int64_t i = 0; i < columns; ++i)
-        sums[i] = addTerm(tile_.shop, stage_, sums[i], tile_.instantiate(stage_.body, pointAt(column + i, first + term), ready));
+        sums[i] = addTerm(tile_.shop, stage_, sums[i],
+                          tile_.instantiate(stage_.body, pointAt(column + i, first + term), ready));
     };
     b_.carry(terms, sums, [&](Index term) {
-      // Written out here, the terms' loads would be moved ahead of the arithmetic, and spill the sums.
-      if (terms > 1) b_.unrollLoop(int(kUnrolled));
+      // Written out, the terms' loads would be moved ahead of the arithmetic, and spill the sums.
+      if (terms > 1) b_.unrollLoop(1);
       add(term);
     });
     return sums;
