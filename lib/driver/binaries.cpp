@@ -1,5 +1,6 @@
 #include "binaries.h"
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <future>
@@ -36,6 +37,8 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
   if (auto& tuning = bundle.manifest.tuning) {
     for (xirrt::Candidate& candidate : tuning->candidates) addJobs(candidate.target, false);
   }
+  // PTX takes longest, so it starts first.
+  std::ranges::stable_partition(jobs, [](const Job& job) { return job.translate == backend::toPtx; });
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> workers(
       std::min<size_t>(jobs.size(), std::max(1U, std::thread::hardware_concurrency())));
