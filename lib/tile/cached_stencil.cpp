@@ -19,7 +19,7 @@ class CachedEmitter {
         state_(*result.source->loop),
         update_(*result.source),
         stencil_(stencil),
-        tile_(unflatten(b_.groupId(), tiles)) {
+        frame_{stencil, state_, unflatten(b_.groupId(), tiles)} {
     for (size_t axis = tiles.size(); axis-- > 0;) {
       strides_.insert(strides_.begin(), size_);
       margin_ += stencil.radius[axis] * size_;
@@ -43,7 +43,7 @@ class CachedEmitter {
     });
     sweep(false, [&](const std::vector<Index>& place) {
       b_.store(cache_, offsetOf(0, place),
-               shop_.evaluate(shop_.exprs.read(&state_, flatten(pointOf(place), state_.axes))));
+               shop_.evaluate(shop_.exprs.read(&state_, flatten(frame_.pointOf(place), state_.axes))));
     });
     const int64_t launches = ceilDiv(state_.trips, stencil_.steps);
     const Index launch = b_.hostCounter(state_.depth, launches), first = launch * stencil_.steps;
@@ -59,11 +59,8 @@ class CachedEmitter {
     // The last launch may make fewer trips.
     const Index made = (launch + 1) / launches * (state_.trips - launches * stencil_.steps) + stencil_.steps;
     sweep(true, [&](const std::vector<Index>& place) {
-      Instr* kept = nullptr;
-      for (size_t axis = 0; axis < place.size(); ++axis)
-        kept = b_.both(kept, isKept(b_, stencil_, state_, axis, place[axis], unwrapped(axis, place)));
-      shop_.evaluate.storeGlobal(&update_, flatten(pointOf(place), state_.axes),
-                                 b_.load(cache_, offsetOf(made, place)), kept);
+      shop_.evaluate.storeGlobal(&update_, flatten(frame_.pointOf(place), state_.axes),
+                                 b_.load(cache_, offsetOf(made, place)), frame_.isStored(b_, place));
     });
   }
 
@@ -87,28 +84,19 @@ class CachedEmitter {
                                                                         strides_.begin(), int64_t(0)));
     };
     b_.store(cache_, offsetOf(step + 1, place),
-             nextItem(shop_, stencil_, state_, pointOf(place), trip, neighbour));
+             nextItem(shop_, stencil_, state_, frame_.pointOf(place), trip, neighbour));
   }
 
   /// Of the state after so many trips.
   Index offsetOf(Index trips, const std::vector<Index>& place) const {
     return std::inner_product(place.begin(), place.end(), strides_.begin(), trips % 2 * pitch_ + margin_);
   }
-  Index unwrapped(size_t axis, const std::vector<Index>& place) const {
-    return tile_[axis] * stencil_.kept(axis) + place[axis] + -stencil_.halo(axis);
-  }
-  std::vector<Index> pointOf(const std::vector<Index>& place) const {
-    std::vector<Index> point;
-    for (size_t axis = 0; axis < place.size(); ++axis)
-      point.push_back(unwrapped(axis, place) % state_.axes[axis]);
-    return point;
-  }
 
   Workshop& shop_;
   KernelBuilder& b_;
   const Stage &state_, &update_;
   const Stencil& stencil_;
-  std::vector<Index> tile_;
+  TileFrame frame_;
   std::vector<int64_t> strides_;
   int64_t size_ = 1, margin_ = 0, pitch_ = 0;
   Memory* cache_ = nullptr;

@@ -23,7 +23,7 @@ class StencilEmitter {
         update_(*result.source),
         stencil_(stencil),
         lane_(unflatten(b_.laneId(), stencil.team)),
-        tile_(unflatten(b_.groupId(), tiles)) {
+        frame_{stencil, state_, unflatten(b_.groupId(), tiles)} {
     for (int64_t i = 0; i < xirrt::countOf(stencil.block); ++i) {
       Coordinates& cell = cells_.emplace_back();
       for (const Index coordinate : unflatten(i, stencil.block)) cell.push_back(coordinate.constant());
@@ -99,25 +99,6 @@ class StencilEmitter {
     return place;
   }
 
-  Index unwrapped(size_t axis, const std::vector<Index>& place) const {
-    return tile_[axis] * stencil_.kept(axis) + place[axis] + -stencil_.halo(axis);
-  }
-
-  std::vector<Index> pointOf(const std::vector<Index>& place) const {
-    std::vector<Index> point;
-    for (size_t axis = 0; axis < place.size(); ++axis)
-      point.push_back(unwrapped(axis, place) % state_.axes[axis]);
-    return point;
-  }
-
-  Instr* isStored(const std::vector<Index>& place) {
-    Instr* kept = nullptr;
-    for (size_t axis = 0; axis < place.size(); ++axis) {
-      kept = b_.both(kept, isKept(b_, stencil_, state_, axis, place[axis], unwrapped(axis, place)));
-    }
-    return kept;
-  }
-
   /// Moves `values` between the two ways of dealing out lines, through local memory, a few lines at a time.
   void redeal(std::vector<Instr*>& values, bool toMemory) {
     const int64_t lanes = b_.kernel().lanes, width = stencil_.block.back();
@@ -146,7 +127,7 @@ class StencilEmitter {
     std::vector<Instr*> values;
     for (const Coordinates& cell : cells_) {
       values.push_back(shop_.evaluate(shop_.exprs.read(
-          &state_, flatten(pointOf(aligned ? placeOf(cell) : placeInMemory(cell)), state_.axes))));
+          &state_, flatten(frame_.pointOf(aligned ? placeOf(cell) : placeInMemory(cell)), state_.axes))));
     }
     if (!aligned) redeal(values, false);
     return values;
@@ -156,7 +137,8 @@ class StencilEmitter {
     redeal(values, true);
     for (size_t i = 0; i < cells_.size(); ++i) {
       const std::vector<Index> place = placeInMemory(cells_[i]);
-      shop_.evaluate.storeGlobal(&update_, flatten(pointOf(place), state_.axes), values[i], isStored(place));
+      shop_.evaluate.storeGlobal(&update_, flatten(frame_.pointOf(place), state_.axes), values[i],
+                                 frame_.isStored(b_, place));
     }
   }
 
@@ -183,7 +165,7 @@ class StencilEmitter {
       const auto neighbour = [&](std::span<const int64_t> distance) {
         return valueAt(values, moved(cell, distance));
       };
-      next.push_back(nextItem(shop_, stencil_, state_, pointOf(placeOf(cell)), trip, neighbour));
+      next.push_back(nextItem(shop_, stencil_, state_, frame_.pointOf(placeOf(cell)), trip, neighbour));
     }
     b_.barrier();
     values = std::move(next);
@@ -193,7 +175,8 @@ class StencilEmitter {
   KernelBuilder& b_;
   const Stage &state_, &update_;
   const Stencil& stencil_;
-  std::vector<Index> lane_, tile_;
+  std::vector<Index> lane_;
+  TileFrame frame_;
   std::vector<Coordinates> cells_;
   std::map<std::pair<Coordinates, size_t>, int64_t> borrowed_;
   Memory* edges_ = nullptr;
@@ -221,6 +204,20 @@ Instr* isKept(KernelBuilder& b, const Stencil& stencil, const Stage& state, size
   return b.both(
       b.both(b.apply(Operator::Not, {b.negative(inside)}), b.negative(inside + -stencil.kept(axis))),
       b.negative(position + -state.axes[axis]));
+}
+
+std::vector<Index> TileFrame::pointOf(const std::vector<Index>& place) const {
+  std::vector<Index> point;
+  for (size_t axis = 0; axis < place.size(); ++axis)
+    point.push_back(unwrapped(axis, place) % state.axes[axis]);
+  return point;
+}
+
+Instr* TileFrame::isStored(KernelBuilder& b, const std::vector<Index>& place) const {
+  Instr* kept = nullptr;
+  for (size_t axis = 0; axis < place.size(); ++axis)
+    kept = b.both(kept, isKept(b, stencil, state, axis, place[axis], unwrapped(axis, place)));
+  return kept;
 }
 
 void tileStencil(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled) {

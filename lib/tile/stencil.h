@@ -13,6 +13,19 @@ Instr* nextItem(Workshop& shop, const Stencil& stencil, const Stage& state, std:
 Instr* isKept(KernelBuilder& b, const Stencil& stencil, const Stage& state, size_t axis, Index place,
               Index position);
 
+/// Where the places of a work-group's tile lie in the state.
+struct TileFrame {
+  const Stencil& stencil;
+  const Stage& state;
+  std::vector<Index> tile;  ///< Its number along each axis.
+
+  std::vector<Index> pointOf(const std::vector<Index>& place) const;
+  Instr* isStored(KernelBuilder& b, const std::vector<Index>& place) const;
+  Index unwrapped(size_t axis, const std::vector<Index>& place) const {
+    return tile[axis] * stencil.kept(axis) + place[axis] + -stencil.halo(axis);
+  }
+};
+
 void tileCached(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled);
 void tileSliding(const TileContext& context, const Stage& result, const Stencil& stencil, Tiled& tiled);
 
