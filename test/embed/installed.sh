@@ -21,7 +21,7 @@ echo "the libraries are small, and export only their own functions"
 for file in libxirrt.so libxirrt.a; do (($(stat -Lc %s "$library/$file") < 2000000)); done
 [[ $(ldd "$library/libxirrt.so" "$library/libxirrt_interp.so") != *@(LLVM|OpenCL)* ]]
 symbols=$(nm -gDj --defined-only "$library"/*.so && nm -gj --defined-only "$library"/*.a)
-[[ $symbols == *xirrt_run* && -z $(grep -Ev '^(xirrt_|xirc_|xircCompile$|xetal_extension_v1$|$)|:$' <<<"$symbols") ]]
+[[ $symbols == *xirrt_run* && -z $(grep -Ev '^(xirrt_|xirc_|xirc(Compile|Backend)$|xetal_extension_v1$|$)|:$' <<<"$symbols") ]]
 
 echo "find_package, and one executable in an empty folder"
 cmake -S network -B network/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_FLAGS="-Wall -Wextra -Wpedantic -Werror" >/dev/null

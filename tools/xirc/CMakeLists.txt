@@ -12,6 +12,7 @@ if(XIR_WITH_LLVM)
   add_library(xirc_llvm MODULE backend_module.cpp)
   set_target_properties(xirc_llvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_link_libraries(xirc_llvm PRIVATE xir_llvm)
+  xir_exports(xirc_llvm xircBackend)
   install(TARGETS xirc_llvm DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT compiler)
 
   add_dependencies(xirc xirc_llvm)
