@@ -43,6 +43,9 @@ struct Workshop {
   KernelBuilder builder;
   Evaluator evaluate;
   TeamReducer teams;
+  /// For each type, the array in which rowwise contractions take turns to add up. They are on a thread's
+  /// stack.
+  std::map<Scalar, Memory*> totals;
 };
 
 class RowTile {

@@ -19,8 +19,11 @@ class RowwiseEmitter {
       if (meets(operand->uses, member.rowBits()) && !ready)
         staged_.emplace_back(operand, declare(operand->type, shape.reduced.tile(), "terms"));
     }
-    if (shape.reduced.blocks() > 1 || member.stored)
-      totals_ = declare(stage_.type, member.innerSize(), "totals");
+    if (shape.reduced.blocks() == 1 && !member.stored) return;
+    Memory*& shared = tile.shop.totals[stage_.type];
+    if (!shared) shared = declare(stage_.type, 1, "totals");
+    shared->size = std::max(shared->size, member.innerSize());
+    totals_ = shared;
   }
 
   void run() {
