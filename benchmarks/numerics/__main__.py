@@ -92,7 +92,7 @@ def _report(verdicts: dict[tuple[str, str], dict[str, Verdict]]) -> bool:
         passed = f"{sum(not verdict.fault for verdict in by_draw.values())}/{len(by_draw)}"
         print(f"{form:<18}{target:<13}{passed:>8}  {used}")
         faults += [f"FAILED {form}_{draw} on {target}: {v.fault}" for draw, v in by_draw.items() if v.fault]
-    print("\n".join(faults) or "every case is within the bound")
+    print("\n".join(faults) or "every case is within the bound, or twice it for the late ones")
     return not faults
 
 

@@ -1,5 +1,6 @@
-// A CPU has no local memory to stage tiles in. The operands of a contraction are copied instead, once, so
-// that each register tile streams through consecutive addresses whatever the source's strides were.
+// On a CPU, the operands of a large contraction are copied once, so that each register tile streams through
+// consecutive addresses whatever the source's strides were. A rowwise one copies only a computed right
+// factor.
 #include <algorithm>
 
 #include "xir/fuse/fuse.h"

@@ -57,8 +57,7 @@ Graph packOperands(StagePool& pool, const Graph& graph, const Device& device);
 /// `graph` gains the stages of `packPieces`.
 std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, const Schedule& schedule);
 
-/// Gives each product on the matrix unit whose right factor is much shared a step that splits that factor
-/// first.
+/// Gives each product on the matrix unit whose factors are much shared the steps that split them first.
 void packPieces(StagePool& pool, Graph& graph, std::vector<Step>& steps, const Device& device,
                 const Schedule& schedule);
 
