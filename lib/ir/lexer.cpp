@@ -37,6 +37,13 @@ const char* endOfString(const char* quote, const char* end) {
 
 }  // namespace
 
+// Whatever was expected, a comma within a word is the likelier fault.
+SyntaxError::SyntaxError(std::string_view token, const std::string& message)
+    : Error(token.starts_with('"') || token.find(',') == std::string_view::npos
+                ? message
+                : message + "; XIR separates items with spaces, not commas"),
+      at_(token.data()) {}
+
 SyntaxError SyntaxError::within(std::string_view text, std::string_view token) const {
   SyntaxError outer(token, what());
   outer.notes_ =

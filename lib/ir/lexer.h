@@ -12,7 +12,7 @@ namespace xir {
 /// A fault at a byte of the text being read. Whoever owns that text turns it into a diagnostic.
 class SyntaxError : public Error {
  public:
-  SyntaxError(std::string_view token, const std::string& message) : Error(message), at_(token.data()) {}
+  SyntaxError(std::string_view token, const std::string& message);
 
   /// This fault in `text`, moved to the hexadecimal `token` that holds `text`. A note keeps the inner place.
   SyntaxError within(std::string_view text, std::string_view token) const;

@@ -1,6 +1,6 @@
 #include "xir/ir/parser.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
@@ -36,7 +36,24 @@ size_t findKeyword(std::string_view word, std::string_view what, const Table& ta
     return row - table.begin();
   std::vector<std::string_view> names(table.size());
   std::ranges::transform(table, names.begin(), nameOfRow);
-  throw SyntaxError(word, fmt::format("'{}' is not {}{}", excerpt(word), what, suggestNearest(word, names)));
+  std::string advice = suggestNearest(word, names);
+  if (advice.empty()) advice = fmt::format("; the choices are {}", fmt::join(names, ", "));
+  throw SyntaxError(word, fmt::format("'{}' is not {}{}", excerpt(word), what, advice));
+}
+
+Op findOperation(std::string_view word) {
+  if (std::ranges::count(allFunctions(), word, &FnInfo::name) > 0)
+    throw SyntaxError(word,
+                      fmt::format("'{0}' is a function, which needs an operation, as in 'map {0}'", word));
+  return static_cast<Op>(
+      findKeyword(word, "an operation", allOps().first(size_t(Op::Result)), &OpInfo::name));
+}
+
+Fn findFunction(std::string_view word, Op op) {
+  if (op == Op::Reduce && std::ranges::count(allFunctions(), word, &FnInfo::name) == 0)
+    throw SyntaxError(
+        word, fmt::format("'{}' is not a function; reduce takes add, mul, min or max", excerpt(word)));
+  return static_cast<Fn>(findKeyword(word, "a function", allFunctions(), &FnInfo::name));
 }
 
 [[noreturn]] void failUndefined(const Scope& scope, std::string_view name) {
@@ -162,8 +179,7 @@ class Parser {
         return readWithinHex([&](Parser& inner) { inner.readLoneOperation(scope, value); });
     }
     const std::string_view keyword = takeWord("an operation");
-    value.op = static_cast<Op>(
-        findKeyword(keyword, "an operation", allOps().first(size_t(Op::Result)), &OpInfo::name));
+    value.op = findOperation(keyword);
     try {
       value.op == Op::Kernel ? readKernel(scope, value, keyword) : readFields(scope, value);
       value.type = inferType(scope.program, value);
@@ -225,10 +241,7 @@ class Parser {
       case Field::Shape: value.type.shape = readShape(); break;
       case Field::Items: value.items = readItems(inferType(scope.program, value)); break;
       case Field::Range: value.numbers = readRange(); break;
-      case Field::Function:
-        value.fn =
-            static_cast<Fn>(findKeyword(takeWord("a function"), "a function", allFunctions(), &FnInfo::name));
-        break;
+      case Field::Function: value.fn = findFunction(takeWord("a function"), value.op); break;
       case Field::Count: value.numbers = {readInteger("a count")}; break;
       case Field::Amounts:
         do value.numbers.push_back(readInteger("an amount"));
@@ -238,6 +251,8 @@ class Parser {
       case Field::Mode: readMode(value); break;
       case Field::Operands:
         while (lexer_.peek().starts_with('%')) value.operands.push_back(readUse(scope));
+        if (atInteger())
+          throw SyntaxError(lexer_.peek(), "a number cannot be an operand; name it first, with const");
         break;
       case Field::Message:
         if (!lexer_.peek().starts_with('"') && !lexer_.peek().starts_with('x'))

@@ -243,8 +243,8 @@ class Planner {
     const xirrt::Kernel& built = target_.kernels[known->second];
     ++launches_;
     say(fmt::format("{} computes {}", built.name, label));
-    say(fmt::format("Work-groups: {} of {}. Local memory: {}.", kernel.groups, built.workGroup,
-                    bytesInWords(double(built.localBytes))),
+    say(fmt::format("Work-groups: {}. Work-items in each: {}. Local memory: {}.", kernel.groups,
+                    built.workGroup, bytesInWords(double(built.localBytes))),
         1);
     for (const std::string& note : tiled.notes) say(note, 1);
     xirrt::Launch launch{.kernel = known->second,

@@ -374,7 +374,11 @@ class Parser {
     Expr* value = nullptr;
     for (const Item& item : items) {
       if (!item.isFunction()) {
-        if (value) reject(item.place, "two values stand side by side, with no function between them");
+        if (value)
+          reject(item.place, fmt::format("two values stand side by side, with no function between them{}",
+                                         value->kind == Expr::Kind::Name
+                                             ? "; a function's name has an underline, as in r_ange or u:f_"
+                                             : ""));
         value = item.expr;
         continue;
       }

@@ -40,7 +40,7 @@ size_t editDistance(std::string_view a, std::string_view b) {
 std::optional<std::string> nearestName(std::string_view name, std::span<const std::string> candidates) {
   if (name.size() > kLongestTypo) return std::nullopt;
   std::optional<std::string> nearest;
-  size_t tooFar = (name.size() + 2) / 3 + 1;
+  size_t tooFar = std::max<size_t>(name.size() + 1, 3) / 3 + 1;
   for (const std::string& candidate : candidates) {
     const size_t longer = std::max(name.size(), candidate.size());
     if (longer - std::min(name.size(), candidate.size()) >= tooFar) continue;

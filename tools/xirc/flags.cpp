@@ -4,6 +4,7 @@
 
 #include "xir/driver/compile.h"
 #include "xirrt/file.h"
+#include "xirrt/print.h"
 
 namespace xirc {
 namespace {
@@ -141,6 +142,9 @@ std::variant<Flags, int> parseFlags(int argc, char** argv) {
   Flags flags;
   CLI::App app("Compiles an array program to a bundle of fused, tiled kernels.", "xirc");
   addFlags(app, flags);
+  app.failure_message([](const CLI::App*, const CLI::Error& fault) {
+    return "xirc: error: " + xirrt::printable(fault.what()) + "\nRun xirc --help for the flags.\n";
+  });
   try {
     app.parse(argc, argv);
     checkInput(app, flags);
