@@ -6,13 +6,14 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 
 #include "lexer.h"
 #include "xir/ir/diagnostic.h"
 
 namespace xir {
 namespace {
+
+using xirrt::Reading;
 
 constexpr std::string_view kEscapeLetters = "\"\\nrt", kEscapedCharacters = "\"\\\n\r\t";
 
@@ -26,33 +27,22 @@ template <class T>
                                        std::is_integral_v<T> ? 'i' : 'f', sizeof(T) * 8));
 }
 
-/// `from_chars` over the whole token, with a plus sign allowed and a NaN's payload not.
-template <class T>
-std::errc convert(std::string_view token, T& number) {
-  if (token.starts_with('+') && !token.starts_with("+-")) token.remove_prefix(1);
-  const char* end = token.data() + token.size();
-  const auto [stop, error] = std::from_chars(token.data(), end, number);
-  return stop != end || token.ends_with(')') ? std::errc::invalid_argument : error;
-}
-
 template <class T>
 T readInteger(std::string_view token) {
   T number = 0;
-  const std::errc error = convert(token, number);
-  if (error == std::errc::invalid_argument) failNotA(token, "an integer");
-  if (error != std::errc()) failTooLarge<T>(token);
+  const Reading reading = xirrt::readNumber(token, number);
+  if (reading == Reading::Word) failNotA(token, "an integer");
+  if (reading == Reading::Misfit) failTooLarge<T>(token);
   return number;
 }
 
 template <class T>
 T readFloat(std::string_view token) {
   double number = 0;
-  const std::errc error = convert(token, number);
-  if (error == std::errc::invalid_argument) failNotA(token, "a number");
-  // `from_chars` does not say which end of the range was passed, and underflow is no error.
-  if (error != std::errc()) number = std::strtod(std::string(token).c_str(), nullptr);
+  const Reading reading = xirrt::readNumber(token, number);
+  if (reading == Reading::Word) failNotA(token, "a number");
   const auto rounded = static_cast<T>(number);
-  if (std::isinf(rounded) && (std::isfinite(number) || error != std::errc())) failTooLarge<T>(token);
+  if (reading == Reading::Misfit || (std::isinf(rounded) && std::isfinite(number))) failTooLarge<T>(token);
   return rounded;
 }
 
@@ -142,16 +132,12 @@ std::string readMessage(std::string_view token) {
 }
 
 void writeMessage(std::string& out, std::string_view message) {
-  out += '"';
+  std::string escaped;
   for (char c : message) {
-    if (const size_t escape = kEscapedCharacters.find(c); escape != std::string_view::npos)
-      out += {'\\', kEscapeLetters[escape]};
-    else if (const auto byte = static_cast<uint8_t>(c); byte < 0x20 || byte == 0x7f)
-      out += fmt::format("\\x{:02x}", byte);
-    else
-      out += c;
+    const size_t escape = kEscapedCharacters.find(c);
+    escape == std::string_view::npos ? escaped += c : escaped += {'\\', kEscapeLetters[escape]};
   }
-  out += '"';
+  out += '"' + xirrt::printable(escaped) + '"';
 }
 
 }  // namespace xir

@@ -5,7 +5,6 @@
 #include "inference.h"
 #include "meanings.h"
 #include "xir/ir/diagnostic.h"
-#include "xirrt/print.h"
 
 namespace xir::xetal {
 namespace {
@@ -314,7 +313,7 @@ ValueId Evaluator::arrayOf(Object object) {
 
 void Evaluator::panic(std::string_view message) {
   graph.site.primitive = {};
-  if (graph.predicate() < 0 && !graph.inRegion()) graph.fail(xirrt::printable(message));
+  if (graph.predicate() < 0 && !graph.inRegion()) graph.fail(message);
   graph.addUnfolded(
       {.op = Op::Guard, .operands = {filled(graph, {Scalar::Bool}, 1)}, .message = graph.failure(message)});
   throw Diverged();

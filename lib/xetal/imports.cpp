@@ -7,15 +7,15 @@
 #include <filesystem>
 
 #include "xir/ir/diagnostic.h"
+#include "xir/xetal/xetal.h"
 #include "xirrt/file.h"
-#include "xirrt/print.h"
 
 namespace xir::xetal {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostBytes = size_t{1} << 30, kMostImports = 1000;
+constexpr size_t kMostImports = 1000;
 
 bool isFile(const std::string& path) {
   std::error_code missing;
@@ -45,7 +45,7 @@ std::string notFound(const std::vector<std::string>& paths, const std::string& l
     tried += (tried.empty() ? "" : ", ") + path;
   }
   return fmt::format("cannot find the library {}; add its folder with -I or XETAL_PATH (tried {})",
-                     excerpt(library), xirrt::printable(tried));
+                     excerpt(library), tried);
 }
 
 }  // namespace
@@ -114,11 +114,13 @@ const Module& Modules::load(const std::string& path, const Place& place) {
   }
   if (reading_.size() > kMostImports)
     fail(place, fmt::format("imports nest more than {} deep", kMostImports));
-  return read(path, readText(path), true);
+  return read(path, readText(path, kMostSourceBytes), true);
 }
 
 const File& addFile(Tree& tree, const std::string& name, std::string_view text, bool isLibrary) {
-  if (text.size() > kMostBytes) throw Error(name + ":1:1: error: the file is larger than 1 GiB");
+  if (text.size() > kMostSourceBytes)
+    throw Error(fmt::format("{}:1:1: error: the text is larger than the limit of {} MiB", name,
+                            kMostSourceBytes >> 20));
   // It goes into run-time messages, which are UTF-8.
   return tree.files.emplace_back(File{name, std::string(withoutByteOrderMark(name, text)),
                                       excerpt(fs::path(name).filename().string()), isLibrary});
@@ -128,9 +130,9 @@ std::string pathBeside(const std::string& neighbour, const std::string& path) {
   return (fs::path(neighbour).parent_path() / path).string();
 }
 
-std::string readText(const std::string& path) {
-  if (!isFile(path)) throw Error("there is no file " + xirrt::printable(path));
-  return xirrt::readFile(path == "-" ? "./-" : path);
+std::string readText(const std::string& path, size_t mostBytes) {
+  if (!isFile(path)) throw Error("there is no file " + path);
+  return xirrt::readFile(path == "-" ? "./-" : path, mostBytes);
 }
 
 void failRepeated(const Binding& first, const Binding& second) {

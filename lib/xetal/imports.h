@@ -54,7 +54,7 @@ const File& addFile(Tree& tree, const std::string& name, std::string_view text, 
 std::string pathBeside(const std::string& neighbour, const std::string& path);
 
 /// The text of a regular file. A fault is an Error that names it.
-std::string readText(const std::string& path);
+std::string readText(const std::string& path, size_t mostBytes);
 
 [[noreturn]] void failRepeated(const Binding& first, const Binding& second);
 

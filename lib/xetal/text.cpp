@@ -1,11 +1,10 @@
 // Data files, which are read at compile time.
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "imports.h"
 #include "meanings.h"
 #include "xir/ir/diagnostic.h"
+#include "xirrt/file.h"
 
 namespace xir::xetal {
 namespace {
@@ -28,7 +27,9 @@ Object fileText(const Call& call) {
   const std::string path = pathBeside(evaluator.program.name, *call.arguments[0].text);
   const std::string*& text = evaluator.files[path];
   try {
-    if (!text) text = evaluator.keep(std::string(withoutByteOrderMark(path, readText(path)))).text;
+    if (!text)
+      text =
+          evaluator.keep(std::string(withoutByteOrderMark(path, readText(path, xirrt::kMostReadBytes)))).text;
   } catch (const Error& error) {
     call.graph.fail(error.what());
   }
@@ -44,10 +45,7 @@ Object numbersIn(const Call& call) {
   std::vector<double> numbers;
   for (size_t start = text.find_first_not_of(kSpaces); start < text.size();) {
     const std::string_view word = text.substr(start, text.find_first_of(kSpaces, start) - start);
-    const char *first = word.data() + (word[0] == '+' && !word.starts_with("+-")),
-               *last = word.data() + word.size();
-    if (const auto [end, fault] = std::from_chars(first, last, numbers.emplace_back());
-        end != last || fault != std::errc())
+    if (xirrt::readNumber(word, numbers.emplace_back()) != xirrt::Reading::Number)
       failAtWord(call, *source, word);
     start = text.find_first_not_of(kSpaces, start + word.size());
   }

@@ -21,6 +21,12 @@ namespace {
 
 bool isRaw(std::string_view extension) { return extension == ".bin" || extension == ".raw"; }
 
+/// Room for any item in text, with its separator.
+size_t mostStreamed(const Type& type) {
+  constexpr size_t kItemBytes = 32;
+  return kMostReadBytes + kItemBytes * std::min<size_t>(type.count(), SIZE_MAX / 2 / kItemBytes);
+}
+
 std::string describe(const Storage& storage) {
   const std::string scalar =
       storage.kind == 'b' ? "bool" : fmt::format("{}{}", storage.kind, storage.itemBytes * 8);
@@ -119,7 +125,7 @@ Array readBinding(const std::string& value, const Type& want, const std::string&
   const bool isList = isNumberList(value) || (beginsWithNumber(value) && ::access(value.c_str(), F_OK) != 0);
   if (isList) return parseTextArray(value, "", want, name);
   const std::string path = value.substr(value.starts_with('@') ? 1 : 0);
-  return decodeArray(mapFile(path), path, want, name);
+  return decodeArray(mapFile(path, mostStreamed(want)), path, want, name);
 }
 
 Array decodeArray(const FileBytes& file, const std::string& path, const Type& want, const std::string& name) {

@@ -41,8 +41,10 @@ class Descriptor {
   int number() const { return number_; }
 
   void require(bool succeeded) const {
-    if (succeeded) return;
-    const std::string cause = std::generic_category().message(errno);
+    if (!succeeded) fail(std::generic_category().message(errno));
+  }
+
+  [[noreturn]] void fail(std::string_view cause) const {
     const std::string_view stream = writing_ ? "standard output" : "standard input";
     throw Error(
         fmt::format("cannot {} {}: {}", writing_ ? "write" : "read", path_ == "-" ? stream : path_, cause));
@@ -55,13 +57,19 @@ class Descriptor {
     return S_ISREG(status.st_mode) ? status.st_size : 0;
   }
 
-  std::string readAll() const {
+  std::string readAll(size_t mostBytes) const {
+    const auto limit = [&](size_t bytes) {
+      if (bytes > mostBytes) fail(fmt::format("it is larger than the limit of {} MiB", mostBytes >> 20));
+      return bytes;
+    };
     std::string contents;
-    contents.reserve(size());
+    contents.reserve(limit(size()));
     std::array<char, 1 << 16> block;
     while (const ssize_t count = ::read(number_, block.data(), block.size())) {
       require(count > 0 || errno == EINTR);
-      if (count > 0) contents.append(block.data(), count);
+      if (count < 0) continue;
+      limit(contents.size() + count);
+      contents.append(block.data(), count);
     }
     return contents;
   }
@@ -86,13 +94,15 @@ class Descriptor {
 
 }  // namespace
 
-std::string readFile(const std::string& path) { return Descriptor(path, O_RDONLY, path).readAll(); }
+std::string readFile(const std::string& path, size_t mostBytes) {
+  return Descriptor(path, O_RDONLY, path).readAll(mostBytes);
+}
 
-FileBytes mapFile(const std::string& path) {
+FileBytes mapFile(const std::string& path, size_t mostReadBytes) {
   const Descriptor file(path, O_RDONLY, path);
   const size_t size = path == "-" ? 0 : file.size();
   if (size == 0) {
-    const auto contents = std::make_shared<std::string>(file.readAll());
+    const auto contents = std::make_shared<std::string>(file.readAll(mostReadBytes));
     return {{contents, reinterpret_cast<std::byte*>(contents->data())}, contents->size()};
   }
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);

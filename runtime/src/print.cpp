@@ -195,20 +195,4 @@ std::string formatBytes(int64_t bytes) {
   return fmt::format("{:.1f} {}B", amount, *prefix);
 }
 
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (size_t i = 0; i < text.size(); ++i) {
-    auto code = static_cast<unsigned char>(text[i]);
-    // UTF-8 spells the second range of controls, U+0080 to U+009F, with two bytes.
-    const bool upper = code == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
-    if (upper) code = static_cast<unsigned char>(text[++i]);
-    if (upper || code == 0x7f || (code < ' ' && code != '\n' && code != '\t')) {
-      shown += fmt::format("\\x{:02x}", code);
-    } else {
-      shown += text[i];
-    }
-  }
-  return shown;
-}
-
 }  // namespace xirrt

@@ -42,24 +42,6 @@ std::string_view takeCell(std::string_view& text) {
   return cell.substr(0, cell.find_last_not_of(' ') + 1);
 }
 
-enum class Reading : uint8_t { Number, Misfit, Word };
-
-template <class T>
-Reading readAs(std::string_view cell, T& value) {
-  const auto [end, fault] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  if (fault == std::errc::invalid_argument || end != cell.data() + cell.size()) return Reading::Word;
-  return fault == std::errc() ? Reading::Number : Reading::Misfit;
-}
-
-Reading readFloat(std::string_view cell, double& value) {
-  const Reading reading = readAs(cell, value);
-  if (reading != Reading::Misfit) return reading;
-  // Underflow is rounding, though from_chars reports it as it does overflow.
-  long double wide = 0;
-  return readAs(cell, wide) == Reading::Number && convertItem(wide, value) ? Reading::Number
-                                                                           : Reading::Misfit;
-}
-
 bool spells(std::string_view cell, std::string_view word) {
   return cell.size() == word.size() && ::strncasecmp(cell.data(), word.data(), word.size()) == 0;
 }
@@ -67,13 +49,12 @@ bool spells(std::string_view cell, std::string_view word) {
 template <class T>
 Reading readItem(std::string_view cell, T& item) {
   const auto store = [&](auto value) { return convertItem(value, item) ? Reading::Number : Reading::Misfit; };
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
   if constexpr (std::is_integral_v<T>) {
     int64_t whole = 0;
-    if (readAs(cell, whole) == Reading::Number) return store(whole);
+    if (readNumber(cell, whole) == Reading::Number) return store(whole);
   }
   double value = 0;
-  const Reading reading = readFloat(cell, value);
+  const Reading reading = readNumber(cell, value);
   // An integer may be written as a float, while an f64 still tells it from its neighbours.
   if (reading == Reading::Number)
     return std::is_integral_v<T> && std::abs(value) >= 0x1p53 ? Reading::Misfit : store(value);
@@ -88,7 +69,8 @@ template <class T>
   std::conditional_t<std::is_integral_v<T>, int64_t, double> value = 0;
   const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
   const std::string_view cell(text.data(), end);
-  if (fault != std::errc() || (cell.size() < text.size() && !isSeparator(*end)) || !convertItem(value, item))
+  if (fault != std::errc() || (cell.size() < text.size() && !isSeparator(*end)) || cell.ends_with(')') ||
+      !convertItem(value, item))
     return {};
   text.remove_prefix(cell.size());
   return cell;

@@ -88,7 +88,7 @@ xir::Program read(const Flags& flags, const std::string& name) {
   if (!flags.readsXetal()) return xir::parse(xirrt::readFile(flags.input), name);
   xir::xetal::Source source = flags.xetal;
   source.name = name;
-  if (!flags.input.empty()) source.text = xirrt::readFile(flags.input);
+  if (!flags.input.empty()) source.text = xirrt::readFile(flags.input, xir::xetal::kMostSourceBytes);
   return xir::xetal::translate(source);
 }
 
@@ -116,7 +116,7 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     xirc::remark("xirc: error: the host is out of memory\n");
   } catch (const std::exception& fault) {
-    xirc::remark(fmt::format("xirc: internal error: {}\n", fault.what()));
+    xirc::remark(fmt::format("xirc: internal error: {}\n", xirrt::printable(fault.what())));
   }
   return xirc::kFailure;
 }

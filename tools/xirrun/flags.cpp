@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "xirrt/print.h"
+#include "xirrt/text.h"
 
 namespace xirrun {
 namespace {

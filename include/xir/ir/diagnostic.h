@@ -6,7 +6,11 @@
 #include <string>
 #include <string_view>
 
+#include "xirrt/text.h"
+
 namespace xir {
+
+using xirrt::characterSize;
 
 /// `name:line:column: error: message`, then the line that holds byte `offset` of `text`, and a caret.
 std::string formatDiagnostic(std::string_view name, std::string_view text, size_t offset,
@@ -20,8 +24,5 @@ std::string excerpt(std::string_view word);
 
 /// `; did you mean NAME?` for the first of the names that are nearest to `word`, or nothing if none is near.
 std::string suggestNearest(std::string_view word, std::span<const std::string_view> names);
-
-/// The size of the well-formed UTF-8 character that begins `text`, or 0.
-size_t characterSize(std::string_view text);
 
 }  // namespace xir

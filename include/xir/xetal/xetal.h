@@ -9,6 +9,9 @@
 
 namespace xir::xetal {
 
+/// Of a program or a library. Larger arrays belong in data files.
+inline constexpr size_t kMostSourceBytes = size_t{16} << 20;
+
 struct Parameter {
   std::string name;  ///< Of the input: letters, digits and `_`, not beginning with a digit.
   Type type;

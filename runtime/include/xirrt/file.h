@@ -27,10 +27,13 @@ struct FileBytes {
 /// Takes the pieces of some contents, in order.
 using Sink = std::function<void(std::string_view)>;
 
-std::string readFile(const std::string& path);
+/// What is read into memory has a limit, since a stream need never end.
+inline constexpr size_t kMostReadBytes = size_t{1} << 30;
 
-/// Maps a regular file without copying it, and reads anything else, such as a pipe.
-FileBytes mapFile(const std::string& path);
+std::string readFile(const std::string& path, size_t mostBytes = kMostReadBytes);
+
+/// Maps a regular file of any size without copying it, and reads anything else, such as a pipe.
+FileBytes mapFile(const std::string& path, size_t mostReadBytes = kMostReadBytes);
 
 /// Writes the file whole or not at all: a reader sees the old contents or the new.
 void writeFile(const std::string& path, std::string_view contents);

@@ -1,4 +1,4 @@
-// Arrays as text, in the layout that the language defines, and other people's text made safe to show.
+// Arrays as text, in the layout that the language defines.
 #pragma once
 
 #include <string>
@@ -30,8 +30,5 @@ std::string formatAbridged(const Array& array);
 
 /// Roughly, in decimal units: `12 B`, `3.5 MB`.
 std::string formatBytes(int64_t bytes);
-
-/// Spells out as `\xNN` the control characters that a terminal would obey, other than newline and tab.
-std::string printable(std::string_view text);
 
 }  // namespace xirrt

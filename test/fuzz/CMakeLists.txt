@@ -1,0 +1,6 @@
+if(NOT XIR_SANITIZE)
+  return()
+endif()
+foreach(reader xirrt_core xir_ir xir_xetal xir_simplify xir_schedule)
+  target_compile_options(${reader} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
