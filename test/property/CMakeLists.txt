@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 find_package(CLI11 REQUIRED)
 
 xir_library(generator
-  SOURCES builder.cpp generator.cpp random_schedule.cpp recipes.cpp regions.cpp scope.cpp shrink.cpp
+  SOURCES builder.cpp generator.cpp idioms.cpp random_schedule.cpp recipes.cpp regions.cpp scope.cpp shrink.cpp
   PUBLIC xir_interp xir_simplify)
 xir_library(trial SOURCES trial.cpp PUBLIC xirrt)
 

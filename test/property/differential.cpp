@@ -24,7 +24,7 @@ struct Flags : DeviceFlags {
   uint64_t first = 1, count = 100;
   double scale = 1;
   std::string schedule, order, only, writeFolder, faultFolder = "faults";
-  bool randomSchedules = false, noShrink = false, noSpirv = false, verbose = false;
+  bool randomSchedules = false, mixed = false, noShrink = false, noSpirv = false, verbose = false;
 };
 
 void checkBuffers(const std::vector<xirrt::Step>& steps, const Device& device) {
@@ -61,7 +61,7 @@ class Campaign {
     if (!flags_.schedule.empty()) options_.schedule = loadSchedule(flags_.schedule);
     if (!flags_.load.target.empty()) options_.targets = {flags_.load.target};
     options_.spirv = writes() ? !flags_.noSpirv : flags_.load.code == xirrt::Code::Spirv;
-    if (!writes()) device_ = xirrt::findDevice(flags_.device);
+    if (!writes()) runner_.emplace(xirrt::findDevice(flags_.device), flags_.load);
   }
 
   int run() {
@@ -72,7 +72,8 @@ class Campaign {
       if (flags_.verbose) fmt::print(stderr, "seed {}\n", seed);
       chooseSchedule(seed);
       const Schedule& schedule = options_.schedule;
-      const Case c = generate(seed, {flags_.scale, !schedule.integersToI32, isFixed(schedule.order)});
+      const Case c =
+          generate(seed, {flags_.scale, !schedule.integersToI32, !onWebGpu(), isFixed(schedule.order)});
       if (!isWanted(c)) continue;
       --left;
       const std::optional<Expectation> expected = expect(c);
@@ -86,7 +87,7 @@ class Campaign {
       keep(c, *fault, path(flags_.faultFolder) / name);
     }
     fmt::print("{} cases {}, {} wrong; {} skipped because a near tie decides their course\n", tried,
-               writes() ? "written" : "on " + device_.name, wrong, flags_.count - left - tried);
+               writes() ? "written" : "on " + runner_->deviceName(), wrong, flags_.count - left - tried);
     if (left > 0) fmt::print(stderr, "too few plans say \"{}\"\n", flags_.only);
     return tried == 0 || wrong > 0 || left > 0;
   }
@@ -94,11 +95,18 @@ class Campaign {
  private:
   bool writes() const { return !flags_.writeFolder.empty(); }
 
+  /// Which has only 32-bit types, no fixed orders, and no promises for arithmetic on NaNs and infinities.
+  bool onWebGpu() const { return flags_.load.target == "webgpu"; }
+
   void chooseSchedule(uint64_t seed) {
-    if (flags_.randomSchedules) options_.schedule = parseSchedule(randomSchedule(seed), "schedule.toml");
-    if (flags_.load.target == "webgpu")
-      options_.schedule.floatsToF32 = options_.schedule.integersToI32 = true;
-    if (flags_.order == "fixed") {
+    if (flags_.mixed && seed % 4 == 0) {
+      options_.schedule = {};
+    } else if (flags_.mixed || flags_.randomSchedules) {
+      options_.schedule = parseSchedule(randomSchedule(seed), "schedule.toml");
+    }
+    if (onWebGpu()) options_.schedule.floatsToF32 = options_.schedule.integersToI32 = true;
+    const bool fixedByTurn = flags_.mixed && seed % 4 == 1 && !onWebGpu();
+    if (flags_.order == "fixed" || fixedByTurn) {
       options_.schedule.order = Order(1 + seed % (xirrt::kOrderNames.size() - 1));
     } else if (!flags_.order.empty()) {
       options_.schedule.set("order", flags_.order);
@@ -133,8 +141,8 @@ class Campaign {
             expected};
   }
 
-  std::optional<std::string> test(const Case& c, const Expectation& expected) const {
-    return faultOf([&] { return runTrial(prepare(c, expected), device_, flags_.load); });
+  std::optional<std::string> test(const Case& c, const Expectation& expected) {
+    return faultOf([&] { return runner_->run(prepare(c, expected)); });
   }
 
   void writeSource(const Case& c, const path& folder) const {
@@ -157,7 +165,7 @@ class Campaign {
   }
 
   /// A smaller case must go wrong in the same way, which its fault's first word tells.
-  void keep(const Case& c, const std::string& fault, const path& folder) const {
+  void keep(const Case& c, const std::string& fault, const path& folder) {
     writeSource(c, folder);
     if (writes() || flags_.noShrink) return;
     std::string smallestFault = fault;
@@ -183,7 +191,7 @@ class Campaign {
 
   Flags flags_;
   CompileOptions options_;
-  xirrt::Device device_;
+  std::optional<TrialRunner> runner_;
 };
 
 }  // namespace
@@ -199,6 +207,9 @@ int main(int argc, char** argv) try {
   app.add_option("--scale", flags.scale, "Multiplies the sizes of arrays")->check(CLI::PositiveNumber);
   auto* schedule = app.add_option("--schedule", flags.schedule, "A schedule's file or name");
   app.add_flag("--random-schedules", flags.randomSchedules, "Give each case a schedule of its own")
+      ->excludes(schedule);
+  app.add_flag("--mixed", flags.mixed,
+               "Of four cases, give three random schedules, and one of those a fixed order")
       ->excludes(schedule);
   app.add_option("--order", flags.order, "The order of sums, or `fixed` for each of the fixed ones in turn");
   app.add_option("--faults", flags.faultFolder, "Where cases that go wrong are kept")->capture_default_str();

@@ -9,6 +9,7 @@ namespace xir::property {
 Case generate(uint64_t seed, const GeneratorOptions& options) {
   Context context{Random(seed), options};
   context.mayFail = context.random.percent(30);
+  context.specials = context.random.percent(25) && options.specials;
   const double budget = options.scale * context.random.among({40, 600, 5000, 20000});
   Scope scope(context, nullptr, std::max<int64_t>(static_cast<int64_t>(budget), 8));
   scope.grow(context.random.between(2, 14));

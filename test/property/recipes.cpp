@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "scope.h"
@@ -28,8 +26,6 @@ int64_t countOrOne(const Type& type) {
                          [](int64_t count, int64_t length) { return count * std::max<int64_t>(length, 1); });
 }
 
-int lastAxisOf(const Type& type) { return static_cast<int>(type.shape.size()) - 1; }
-
 }  // namespace
 
 ValueId Scope::applyRecipe() {
@@ -46,6 +42,8 @@ ValueId Scope::applyRecipe() {
       {&Scope::pairing, 6},   {&Scope::transposition, 5}, {&Scope::rotation, 4},      {&Scope::concatenation, 4},
       {&Scope::topItems, 2},  {&Scope::softmax, 3},       {&Scope::argmax, 2},        {&Scope::windows, 2},
       {&Scope::specialFloats, 1}, {&Scope::layers, 3},    {&Scope::pairwise, 1},      {&Scope::indexArithmetic, 2},
+      {&Scope::attention, 1}, {&Scope::convolution, 1},   {&Scope::normalization, 1}, {&Scope::forces, 1},
+      {&Scope::nearestHit, 1},
       {&Scope::gather, 5, Trait::Checks}, {&Scope::division, 2, Trait::Checks},
       {&Scope::guard, 2, Trait::Checks},  {&Scope::finiteTest, 1, Trait::Checks},
       {&Scope::once, 1, Trait::Nests},    {&Scope::each, 3, Trait::Nests},       {&Scope::repeat, 2, Trait::Nests},
@@ -140,25 +138,6 @@ ValueId Scope::product() {
   return add({.op = Op::Matmul, .operands = isLeft ? std::vector{known, other} : std::vector{other, known}});
 }
 
-/// A sum of around one or several blocks of terms: alone, as a product, or with its result spread over them.
-ValueId Scope::longSum() {
-  const Scalar scalar = random_.among({Scalar::F32, Scalar::F32, Scalar::F64});
-  const int64_t blocks = random_.among({1, 1, 2, 3, 5, 18});
-  const int64_t terms = 1024 * blocks + (random_.percent(50) ? random_.between(-1, 3) : random_.below(1024));
-  const auto lines = [&](int64_t count, bool termsLast) {
-    if (random_.percent(60)) return operand({scalar, termsLast ? Shape{count, terms} : Shape{terms, count}});
-    const ValueId turned = operand({scalar, termsLast ? Shape{terms, count} : Shape{count, terms}});
-    return along(Op::Transpose, 0, {turned}, {1, 0});
-  };
-  const auto count = [&] { return length(static_cast<int64_t>(40 * context_.options.scale) / blocks + 8); };
-  const ValueId a = lines(count(), true);
-  switch (random_.below(4)) {
-    case 0: return reduce(Fn::Add, random_.percent(50) ? kAllAxes : 1, a);
-    case 1: return map(Fn::Sub, a, spread(fit(reduce(Fn::Add, 1, a), 16), terms));
-    default: return add({.op = Op::Matmul, .operands = {a, lines(count(), false)}});
-  }
-}
-
 ValueId Scope::slice() {
   const ValueId a = pickArray();
   const int axis = axisOf(a);
@@ -243,7 +222,7 @@ ValueId Scope::concatenation() {
 
 ValueId Scope::topItems() {
   const ValueId a = pickNumbers();
-  const int axis = random_.percent(60) ? lastAxisOf(typeOf(a)) : axisOf(a);
+  const int axis = random_.percent(60) ? lastAxisOf(a) : axisOf(a);
   return along(Op::Topk, axis, {a}, {random_.among({1, 1, 2, 3, 8, 40})});
 }
 
@@ -253,123 +232,6 @@ ValueId Scope::guard() {
     bad = map(Fn::And, bad, supply(makeArray({Scalar::Bool, {}}, [](int64_t) { return 0; }), 1));
   const std::string text = random_.among({"guard ", "a \"quoted\" \\ # */ %s é\n"});
   return add({.op = Op::Guard, .operands = {bad}, .message = text + std::to_string(random_.below(1000))});
-}
-
-ValueId Scope::softmax() { return softmaxOf(fit(pickFloats(), 16)); }
-
-ValueId Scope::softmaxOf(ValueId a) {
-  const int axis = lastAxisOf(typeOf(a));
-  const int64_t length = typeOf(a).shape[axis];
-  const ValueId weights = map(Fn::Exp, map(Fn::Sub, a, spread(reduce(Fn::Max, axis, a), length)));
-  return withBound(map(Fn::Div, weights, spread(reduce(Fn::Add, axis, weights), length)), 1);
-}
-
-ValueId Scope::argmax() {
-  const ValueId a = pickNumbers();
-  const Type type = typeOf(a);
-  const int axis = lastAxisOf(type);
-  const int64_t length = type.shape[axis];
-  const ValueId best = reduce(random_.among({Fn::Max, Fn::Min}), axis, a);
-  const ValueId hit = map(Fn::Eq, a, spread(best, length));
-  const ValueId places = table(Fn::Right, best, iota({type.scalar, {length}}));
-  const ValueId beyond = constant({type.scalar, {}}, static_cast<double>(length + 1));
-  if (random_.percent(50))
-    return reduce(Fn::Min, axis, add({.op = Op::Select, .operands = {hit, places, beyond}}));
-  const ValueId misses = map(Fn::Mul, cast(type.scalar, map(Fn::Not, hit)), beyond);
-  const ValueId hits = map(Fn::Mul, cast(type.scalar, hit), places);
-  return cast(Scalar::I64, reduce(Fn::Min, axis, map(Fn::Add, hits, misses)));
-}
-
-/// A convolution: shifted copies with the wrapped items dropped, contracted with weights.
-ValueId Scope::windows() {
-  const ValueId a = pickNumbers();
-  const Type type = typeOf(a);
-  const int axis = axisOf(a);
-  const int64_t width = std::min<int64_t>(random_.between(2, 3), type.shape[axis]);
-  if (width == 1) return along(Op::Rotate, axis, {a}, {1});
-  std::vector<int64_t> shifts(width);
-  std::iota(shifts.begin(), shifts.end(), 0);
-  const ValueId copies = along(Op::Drop, axis + 1, {along(Op::Rotate, axis, {a}, shifts)}, {1 - width});
-  return add({.op = Op::Matmul, .operands = {operand({type.scalar, {width}}), copies}});
-}
-
-ValueId Scope::finiteTest() {
-  ValueId a = pickFloats();
-  if (riskFailure()) a = map(Fn::Sqrt, mapNumber(Fn::Add, a, 0.75));
-  const ValueId finite = cast(Scalar::I64, mapNumber(Fn::Eq, map(Fn::Sub, a, a), 0));
-  const ValueId bad = map(Fn::Not, mapNumber(Fn::Eq, reduce(Fn::Mul, kAllAxes, finite), 1));
-  return add({.op = Op::Guard, .operands = {bad}, .message = program().values[a].name + " is not finite"});
-}
-
-/// A length from `least` up to about that of a square that fills the budget.
-int64_t Scope::side(int64_t least) {
-  const int64_t most = std::max(least, static_cast<int64_t>(1.5 * std::sqrt(budget_)));
-  const int64_t length = random_.between(least, most);
-  return length >= 32 && random_.percent(40) ? length / 16 * 16 : length;
-}
-
-/// Products that are wide enough for register tiles and the matrix unit, with work on their rows between
-/// them.
-ValueId Scope::layers() {
-  const Scalar scalar = random_.among({Scalar::F32, Scalar::F32, Scalar::F64});
-  const auto matrix = [&](int64_t rows, int64_t columns) {
-    return random_.percent(30) ? along(Op::Transpose, 0, {operand({scalar, {columns, rows}})}, {1, 0})
-                               : operand({scalar, {rows, columns}});
-  };
-  const int64_t rows = side(depth_ == 0 ? 32 : 2);
-  ValueId x = matrix(rows, side(2));
-  for (int64_t layer = random_.between(1, 3); layer > 0; --layer) {
-    const ValueId weights = matrix(typeOf(x).shape[1], side(2));
-    x = fit(add({.op = Op::Matmul, .operands = {x, weights}}), 16);
-    if (random_.percent(50)) x = random_.percent(50) ? softmaxOf(x) : mapNumber(Fn::Max, x, 0);
-  }
-  return random_.percent(25) ? reduce(random_.among({Fn::Add, Fn::Max}), 1, x) : x;
-}
-
-/// A contraction by any two operations, spelled by spreading both operands over all three axes.
-ValueId Scope::pairwise() {
-  const Scalar scalar = numberScalar();
-  const int64_t rows = length(64) + 7, columns = length(64) + 7, terms = length(budget_ / 64) + 16;
-  const ValueId a = along(Op::Transpose, 0, {spread(operand({scalar, {rows, terms}}), columns)}, {0, 2, 1});
-  const ValueId b = along(Op::Transpose, 0, {spread(operand({scalar, {terms, columns}}), rows)}, {2, 1, 0});
-  const ValueId pairs = map(random_.among({Fn::Add, Fn::Mul, Fn::Min}), a, b);
-  return reduce(random_.among({Fn::Add, Fn::Min, Fn::Max}), 2, pairs);
-}
-
-/// Floored arithmetic on a range, which the compiler does on indices rather than on numbers.
-ValueId Scope::indexArithmetic() {
-  const Scalar scalar = random_.among({Scalar::I32, Scalar::I64});
-  const int64_t first = random_.between(-40, 3);
-  std::vector values = {iota({scalar, {length(budget_)}}, first, random_.among({1, 1, 3, -1}))};
-  for (int64_t step = random_.between(2, 6); step > 0; --step) {
-    const Fn fn = random_.among({Fn::Idiv, Fn::Mod, Fn::Mul, Fn::Add, Fn::Sub});
-    const bool scales = fn != Fn::Add && fn != Fn::Sub;
-    values.push_back(scales ? mapNumber(fn, values.back(), random_.among({2, 3, 4, 6, 8, 12, 100, -2}))
-                            : map(fn, values.back(), random_.among(values)));
-  }
-  return values.back();
-}
-
-/// NaN and infinity meet only operations that are exact on them, and no float that holds one joins the pool.
-ValueId Scope::specialFloats() {
-  constexpr double kNan = std::numeric_limits<double>::quiet_NaN(),
-                   kInf = std::numeric_limits<double>::infinity();
-  const int64_t columns = length(budget_), rows = length(budget_ / columns),
-                share = random_.among({5, 50, 95});
-  const Type type{random_.among({Scalar::F32, Scalar::F64}), {rows, columns}};
-  const auto item = [&](int64_t) {
-    return random_.percent(share) ? random_.among({kNan, kNan, kInf, -kInf, -0.0, 0x1p70, -0x1p40})
-                                  : static_cast<double>(random_.between(-6, 6)) / 2;
-  };
-  const ValueId a = supply(makeArray(type, item), 1);
-  const Fn extreme = random_.among({Fn::Min, Fn::Max});
-  switch (random_.below(5)) {
-    case 0: return map(Fn::Eq, a, spread(reduce(extreme, 1, a), columns));
-    case 1: return cast(Scalar::I64, map(extreme, a, along(Op::Rotate, 1, {a}, {1})));
-    case 2: return along(Op::Topk, axisOf(a), {a}, {2});
-    case 3: return mapNumber(Fn::Eq, map(Fn::Sub, a, a), 0);
-    default: return cast(random_.among({Scalar::Bool, Scalar::I32, Scalar::I64}), a);
-  }
 }
 
 }  // namespace xir::property

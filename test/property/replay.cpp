@@ -18,19 +18,19 @@ Trial trusting(Trial trial) {
 }
 
 int replay(const std::filesystem::path& folder, const DeviceFlags& flags, bool trust) {
-  const xirrt::Device device = xirrt::findDevice(flags.device);
+  TrialRunner runner(xirrt::findDevice(flags.device), flags.load);
   std::set<std::filesystem::path> cases;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
     if (entry.path().filename() == "case.bundle") cases.insert(entry.path().parent_path());
   int wrong = 0;
   for (const std::filesystem::path& path : cases) {
-    const auto mismatch = faultOf(
-        [&] { return runTrial(trust ? trusting(readTrial(path)) : readTrial(path), device, flags.load); });
+    const auto mismatch =
+        faultOf([&] { return runner.run(trust ? trusting(readTrial(path)) : readTrial(path)); });
     if (!mismatch) continue;
     fmt::print(stderr, "{}: {}\n", path.string(), *mismatch);
     ++wrong;
   }
-  fmt::print("{} cases on {}, {} wrong\n", cases.size(), device.name, wrong);
+  fmt::print("{} cases on {}, {} wrong\n", cases.size(), runner.deviceName(), wrong);
   return cases.empty() || wrong > 0;
 }
 

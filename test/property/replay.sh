@@ -17,7 +17,8 @@ command -v oclgrind >/dev/null || exit $missing
 "$bin/xir-differential" --write "$folder" --no-spirv "$@"
 # Optimised code uses intrinsics that Oclgrind lacks, and its reports do not change its exit status. Its arithmetic
 # is the host's, which is more exact than it claims.
-oclgrind --data-races --build-options -cl-opt-disable --log "$folder/log" "$bin/xir-replay" --trust "$folder"
+oclgrind --data-races --build-options -cl-opt-disable --local-mem-size 262144 --log "$folder/log" \
+  "$bin/xir-replay" --trust "$folder"
 if [[ -s $folder/log ]]; then
   cat "$folder/log"
   exit 1

@@ -79,7 +79,7 @@ int Scope::axisOf(ValueId id) { return static_cast<int>(random_.below(std::ssize
 
 Array Scope::roughFloats(const Type& type, double bound) {
   const int least = type.scalar == Scalar::F32 ? -126 : -1022;
-  const int exponent = random_.percent(10) ? random_.among({least, least / 2}) : 0;
+  const int exponent = random_.percent(10) ? random_.among({least, least / 2, 62, 120}) : 0;
   const int64_t spread = random_.among({0, 4, 20}), zeros = random_.among({0, 0, 0, 5, 60, 100});
   return makeArray(type, [&](int64_t) {
     if (random_.percent(zeros)) return random_.percent(80) ? -0.0 : 0.0;
@@ -105,6 +105,20 @@ Array Scope::randomItems(const Type& type, double bound) {
   });
 }
 
+/// A few scattered ones, or a run of one kind, such as masks the start of a row.
+void Scope::addSpecials(const Array& items) {
+  constexpr double kInf = std::numeric_limits<double>::infinity();
+  const int64_t count = items.type().count(), run = random_.percent(30) ? length(count) : 1;
+  for (int64_t runs = run > 1 ? 1 : random_.among({1, 1, 3, 9}); runs > 0; --runs) {
+    const double special =
+        random_.among({std::numeric_limits<double>::quiet_NaN(), kInf, -kInf, -kInf, -0.0});
+    const int64_t first = random_.among({int64_t{0}, count - run, random_.between(0, count - run)});
+    withType(items.type().scalar, [&]<class T>(T) {
+      std::ranges::fill(items.items<T>().subspan(first, run), static_cast<T>(special));
+    });
+  }
+}
+
 /// An input of the whole program, passed down through every enclosing region.
 ValueId Scope::supply(const Array& items, double bound) {
   if (outer_) return capture(outer_->supply(items, bound));
@@ -126,6 +140,8 @@ ValueId Scope::source(const Type& type) {
   }
   if (random_.percent(5)) return constant(type, static_cast<double>(random_.below(2)));
   const Array items = randomItems(type, bound);
+  if (context_.specials && isFloat(type.scalar) && type.count() > 0 && random_.percent(40))
+    addSpecials(items);
   if (!random_.percent(type.count() <= 64 ? 30 : 3)) return supply(items, bound);
   return withBound(add({.type = type, .op = Op::Const, .items = items}), bound);
 }

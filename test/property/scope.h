@@ -1,6 +1,6 @@
 // One program or body under generation. A recipe draws operands from the scope's pool, or makes them, and
-// gives a new value; scope.cpp holds the means, recipes.cpp the operations and idioms, and regions.cpp the
-// regions.
+// gives a new value; scope.cpp holds the means, recipes.cpp the operations, idioms.cpp what real programs
+// make of them, and regions.cpp the regions.
 #pragma once
 
 #include <functional>
@@ -17,6 +17,7 @@ struct Context {
   Random random;
   GeneratorOptions options;
   bool mayFail = false;
+  bool specials = false;  ///< Any float input may hold NaNs and infinities.
   int bodies = 0;
   std::vector<Array> inputs;
 };
@@ -38,10 +39,13 @@ class Scope : public Builder {
   int64_t length(int64_t room);
   Shape shape(int64_t rank, int64_t room);
   Scalar numberScalar();
+  Scalar floatScalar() { return random_.among({Scalar::F32, Scalar::F32, Scalar::F64}); }
   int axisOf(ValueId id);
+  int lastAxisOf(ValueId id) const { return static_cast<int>(typeOf(id).shape.size()) - 1; }
   bool riskFailure() { return context_.mayFail && random_.percent(40); }
   Array roughFloats(const Type& type, double bound);
   Array randomItems(const Type& type, double bound);
+  void addSpecials(const Array& items);
   ValueId supply(const Array& items, double bound);
   ValueId capture(ValueId outerId);
   ValueId source(const Type& type);
@@ -62,7 +66,6 @@ class Scope : public Builder {
   ValueId positive(ValueId id);
   ValueId combine(Op op, ValueId a, ValueId b, std::optional<Fn> given = {});
   ValueId positions(const Shape& shape, int64_t length);
-  int64_t side(int64_t least);
   ValueId unaryMap();
   ValueId binaryMap();
   ValueId division();
@@ -70,7 +73,6 @@ class Scope : public Builder {
   ValueId conversion();
   ValueId reduction();
   ValueId product();
-  ValueId longSum();
   ValueId slice();
   ValueId reshaping();
   ValueId pairing();
@@ -80,14 +82,26 @@ class Scope : public Builder {
   ValueId concatenation();
   ValueId topItems();
   ValueId guard();
+
+  // idioms.cpp
+  int64_t side(int64_t least);
+  ValueId matrix(Scalar scalar, int64_t rows, int64_t columns);
+  ValueId batchedProduct(ValueId a, ValueId b);
+  ValueId longSum();
   ValueId softmax();
   ValueId softmaxOf(ValueId a);
   ValueId argmax();
+  ValueId argmaxOf(ValueId a);
   ValueId windows();
   ValueId finiteTest();
   ValueId specialFloats();
   ValueId layers();
   ValueId pairwise();
+  ValueId attention();
+  ValueId convolution();
+  ValueId normalization();
+  ValueId forces();
+  ValueId nearestHit();
   ValueId indexArithmetic();
 
   // regions.cpp

@@ -7,7 +7,6 @@
 
 #include "xirrt/array_file.h"
 #include "xirrt/print.h"
-#include "xirrt/session.h"
 
 namespace xir::property {
 namespace {
@@ -45,7 +44,7 @@ std::optional<std::string> findWrongItems(const Array& got, const Array& expecte
                      formatItem(expected, first), radii[first]);
 }
 
-Outcome run(xirrt::Session& session, std::span<const Array> inputs) {
+Outcome outcomeOf(xirrt::Session& session, std::span<const Array> inputs) {
   for (int i = 0; i < std::ssize(inputs); ++i) session.bind(i, inputs[i]);
   try {
     session.run();
@@ -89,12 +88,11 @@ std::optional<std::string> findMismatch(const Outcome& outcome, const Expectatio
   return std::nullopt;
 }
 
-std::optional<std::string> runTrial(const Trial& trial, const xirrt::Device& device,
-                                    const xirrt::LoadOptions& options) {
-  xirrt::Session session(trial.bundle, device, options);
-  const Outcome first = run(session, trial.inputs);
+std::optional<std::string> TrialRunner::run(const Trial& trial) {
+  session_ = std::make_unique<xirrt::Session>(trial.bundle, device_, options_);
+  const Outcome first = outcomeOf(*session_, trial.inputs);
   if (auto mismatch = findMismatch(first, trial.expected)) return mismatch;
-  const Outcome second = run(session, trial.inputs);
+  const Outcome second = outcomeOf(*session_, trial.inputs);
   const auto sameBits = [](const Array& a, const Array& b) {
     return std::ranges::equal(a.bytes(), b.bytes());
   };

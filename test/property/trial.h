@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "xirrt/device.h"
+#include "xirrt/session.h"
 
 namespace xir::property {
 
@@ -36,9 +36,21 @@ struct Outcome {
 /// How the outcome departs from what is expected, if it does.
 std::optional<std::string> findMismatch(const Outcome& outcome, const Expectation& expected);
 
-/// Runs twice in one session, since a run must leave nothing behind that changes the next.
-std::optional<std::string> runTrial(const Trial& trial, const xirrt::Device& device,
-                                    const xirrt::LoadOptions& options);
+class TrialRunner {
+ public:
+  TrialRunner(xirrt::Device device, xirrt::LoadOptions options)
+      : device_(std::move(device)), options_(std::move(options)) {}
+
+  const std::string& deviceName() const { return device_.name; }
+  /// Runs twice in one session, since a run must leave nothing behind that changes the next.
+  std::optional<std::string> run(const Trial& trial);
+
+ private:
+  xirrt::Device device_;
+  xirrt::LoadOptions options_;
+  /// Open until the next is, which saves making the device's context again.
+  std::unique_ptr<xirrt::Session> session_;
+};
 
 /// The mismatch that `attempt` gives, or what it throws: a refusal to compile or load is a fault as well.
 std::optional<std::string> faultOf(const std::function<std::optional<std::string>()>& attempt);
