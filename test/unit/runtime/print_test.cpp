@@ -54,7 +54,7 @@ TEST_CASE("only a huge array is abridged") {
 }
 
 TEST_CASE("control characters are spelled out and other text is kept") {
-  CHECK(printable("a\x1b[2J\r\xc2\x9b é£\t{}%s\n") == "a\\x1b[2J\\x0d\\x9b é£\t{}%s\n");
+  CHECK(printable("a\x1b[2J\r\xc2\x9b é£\t{}%s\n") == "a\\x1b[2J\\x0d\\xc2\\x9b é£\t{}%s\n");
 }
 
 TEST_CASE("a typo finds the nearest name") {
