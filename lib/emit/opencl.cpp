@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "negations.h"
 #include "spelling.h"
 #include "writer.h"
 
@@ -20,7 +21,10 @@ using Space = Memory::Space;
 class KernelPrinter final : KernelWriter {
  public:
   KernelPrinter(const Kernel& kernel, Helpers helpers, std::string& text)
-      : KernelWriter(kernel, text), helpers_(helpers), device_(helpers.device()) {
+      : KernelWriter(kernel, text),
+        helpers_(helpers),
+        device_(helpers.device()),
+        negations_(findNegationsToHide(kernel)) {
     forEachInstr(kernel.body, [&](const Instr& instr) {
       if (instr.kind == Kind::Multiply) productTypes_.insert(instr.product->sums->type);
     });
@@ -310,6 +314,7 @@ class KernelPrinter final : KernelWriter {
   void define(const Instr& instr) override {
     if (kernel_.simd && instr.width > 1) return turn(instr);
     std::string text = expression(instr);
+    if (negations_.contains(&instr)) text = hidden(text);
     if (instr.escapes) return line("{} = {};", values_[instr.id], text);
     if (staysInline(instr, text)) {
       values_[instr.id] = std::move(text);
@@ -388,6 +393,7 @@ class KernelPrinter final : KernelWriter {
 
   Helpers helpers_;
   const Device& device_;
+  const std::unordered_set<const Instr*> negations_;
   std::set<Scalar> productTypes_;
 };
 

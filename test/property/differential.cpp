@@ -60,7 +60,8 @@ class Campaign {
     options_.sourceName = "program.xir";
     if (!flags_.schedule.empty()) options_.schedule = loadSchedule(flags_.schedule);
     if (!flags_.load.target.empty()) options_.targets = {flags_.load.target};
-    options_.spirv = writes() ? !flags_.noSpirv : flags_.load.code == xirrt::Code::Spirv;
+    options_.spirv = writes() ? !flags_.noSpirv
+                              : flags_.load.code == xirrt::Code::Spirv || flags_.load.target == "nvidia-sm90";
     if (!writes()) runner_.emplace(xirrt::findDevice(flags_.device), flags_.load);
   }
 

@@ -29,7 +29,7 @@ std::string randomSchedule(uint64_t seed) {
     describeSpeed();
     if (target == "gpu" && random.percent(25)) {
       text += "matrix = \"emulated\"\n";
-      maybe(50, "local_bytes", {204800});
+      maybe(50, "local_bytes", {49152});
     } else {
       maybe(25, "local_bytes", {16384});
     }
