@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <set>
 
 #include "binaries.h"
 #include "candidates.h"
 #include "describe.h"
 #include "modules.h"
 #include "webgpu.h"
+#include "xir/ir/diagnostic.h"
 #include "xir/ir/printer.h"
 #include "xir/ir/verify.h"
 #include "xir/llvm/backend.h"
@@ -111,6 +113,21 @@ bool gainsFromHopper(const std::vector<Step>& steps) {
   });
 }
 
+/// Lines of the plan. Such a table is no error, since one schedule may serve several programs.
+std::string idleTables(const Schedule& schedule, const Graph& graph) {
+  if (schedule.kernels.empty()) return {};
+  std::set<std::string_view> names;
+  for (const Stage* stage : graph.stages) names.insert(stage->origin.name);
+  std::string text;
+  for (const auto& [name, choice] : schedule.kernels) {
+    if (name == "*" || names.contains(name)) continue;
+    const std::string advice = suggestNearest(name, std::vector(names.begin(), names.end()));
+    text += fmt::format("  The schedule's table for '{}' governs no kernel{}\n", excerpt(name),
+                        advice.empty() ? "." : advice);
+  }
+  return text;
+}
+
 /// One program on its way into a bundle, target by target.
 class Compilation {
  public:
@@ -198,6 +215,7 @@ class Compilation {
 
     CompiledTarget compiled = planTarget({pool_, graph, steps, device, options.schedule}, options);
     for (const std::string& note : lowered.notes) compiled.plan += fmt::format("  {}\n", note);
+    compiled.plan += idleTables(options.schedule, graph);
     passes.show("plan", device.name, [&] { return compiled.plan; });
     return compiled;
   }
