@@ -22,6 +22,8 @@ class Counters {
     const auto update = updates_.find(read->stage);
     if (update == updates_.end() || read->guard) return nullptr;
     const Stage& state = *read->stage;
+    // A place that the state itself picks may be another in each trip.
+    if (meets(read->index.uses(), insideBit(state.depth))) return nullptr;
     Expr next = resolved(*update->second, read->index);
     if (next == read) return exprs_.read(state.source, read->index);
     const bool subtracts = next->is(Operator::Sub);
