@@ -46,6 +46,11 @@ class Printer {
     return instr.kind == Kind::Literal ? instr.number.str() : fmt::format("%{}", numbers_[instr.id]);
   }
 
+  /// Printers choose their arithmetic by ranges, so a fingerprint holds those too.
+  std::string variable(const Variable& v) const {
+    return value(kernel_.instrs[v.id]) + (named_ ? "" : fmt::format("<{}", v.extent));
+  }
+
   void print(const Block& block, int indent) {
     for (const Instr* instr : block) {
       numbers_[instr->id] = next_++;
@@ -56,9 +61,8 @@ class Printer {
       if (instr->width > 1) fmt::format_to(out(), ".{}", instr->width);
       if (instr->memory) text_ += " " + name(*instr->memory);
       if (instr->memory || instr->index != 0) {
-        fmt::format_to(out(), " [{}]", toString(instr->index, [&](const Variable& v) {
-                         return value(kernel_.instrs[v.id]);
-                       }));
+        fmt::format_to(out(), " [{}]",
+                       toString(instr->index, [&](const Variable& v) { return variable(v); }));
       }
       for (const Instr* arg : instr->args) text_ += " " + value(*arg);
       const bool versioned = instr->kind == Kind::Load || instr->kind == Kind::Settled;
