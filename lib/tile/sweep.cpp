@@ -219,7 +219,9 @@ class SweepEmitter {
       if (flushes && !block.isConstant()) flush(items, sums, block);
       endBlock();
     };
-    forEachBlock(reduced_, sums, addBlock, guardOf(tile_, points));
+    // Each block asks for the packed tiles that a later one waits for, so then none may be skipped.
+    const bool skips = std::ranges::all_of(all_, &ProductSweep::stages);
+    forEachBlock(reduced_, sums, addBlock, skips ? guardOf(tile_, points) : nullptr);
     for (int64_t i = count; i < int64_t(sums.size()); ++i) {
       sums[i % count] = b_.apply(items[i % count].point.member->stage->reducer, {sums[i % count], sums[i]});
     }
