@@ -190,6 +190,7 @@ void emitTile(Workshop& shop, const Anatomy& anatomy, const Layout& layout, Inde
 }
 
 std::string describe(const Anatomy& anatomy, const Layout& layout, const Device& device) {
+  constexpr size_t kMostLoopsNamed = 4;
   const Group& group = anatomy.group();
   const char* lanes = device.simd ? "vector lanes" : "lanes";
   std::string text =
@@ -204,14 +205,16 @@ std::string describe(const Anatomy& anatomy, const Layout& layout, const Device&
   const auto relays = [&](const Member& member) { return chooseSweep(anatomy, layout, member).relays(); };
   if (const auto relayed = std::ranges::find_if(group.members, relays); relayed != group.members.end())
     text += fmt::format(" The terms of %{} are relayed, to be added in order.", relayed->stage->origin.name);
-  std::vector<std::string_view> local;
+  std::vector<std::string_view> loops, local;
   for (const Member& member : group.members) {
     if (member.halves)
       text += fmt::format(" %{} is in f16 pieces where its operands allow.", member.stage->origin.name);
     if (anatomy.factsOf(member).storage == Storage::Local) local.push_back(member.stage->origin.name);
-    if (member.stage->kind == Stage::Kind::Result)
-      text += fmt::format(" The loop of %{} runs inside.", member.stage->origin.name);
+    if (member.stage->kind == Stage::Kind::Result) loops.push_back(member.stage->origin.name);
   }
+  for (const std::string_view name : std::span(loops).first(std::min(loops.size(), kMostLoopsNamed)))
+    text += fmt::format(" The loop of %{} runs inside.", name);
+  if (loops.size() > kMostLoopsNamed) text += fmt::format(" So do {} more.", loops.size() - kMostLoopsNamed);
   if (local.size() == 1) text += fmt::format(" %{} stays in local memory.", local[0]);
   if (local.size() > 1)
     text += fmt::format(" %{} and {} more stay in local memory.", local[0], local.size() - 1);
