@@ -307,7 +307,7 @@ bool isWorthPacking(const Anatomy& anatomy, const Member& member, const Device& 
   const auto& product = anatomy.factsOf(member).product;
   // Packed tiles are fetched whole, which older devices cannot do quickly.
   if (!product || device.matrix == MatrixUnit::Warp || innermostLoop(product->right->uses) >= 0 ||
-      member.stage->body->guard)
+      member.stage->body->guard || !canAffordCopy(*member.stage, ~product->rows))
     return false;
   double work = 0;
   for (const Member& other : anatomy.group().members) work += other.stage->points();

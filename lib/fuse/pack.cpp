@@ -81,12 +81,13 @@ Graph packOperands(StagePool& pool, const Graph& graph, const Device& device) {
     std::unordered_map<Expr, Expr> copies;
     for (Expr operand : operandsSharedAlong(exprs, draft.body, draft.reducedBits(), reuse.rows)) {
       const bool ready = rowwise && operand->isRead();
-      if (meets(operand->uses, reuse.columns) && !ready)
+      if (meets(operand->uses, reuse.columns) && !ready && canAffordCopy(old, operand->uses))
         copies[operand] = packer.asPanels(operand, reuse.columns, width);
     }
     for (Expr operand : operandsSharedAlong(exprs, draft.body, draft.reducedBits(), reuse.columns)) {
       const bool streams = operand->isRead() && strideAlong(draft, operand->index, draft.reducedBits()) == 1;
-      if (!rowwise && !streams && meets(operand->uses, reuse.rows)) copies[operand] = packer.asRows(operand);
+      if (!rowwise && !streams && meets(operand->uses, reuse.rows) && canAffordCopy(old, operand->uses))
+        copies[operand] = packer.asRows(operand);
     }
     draft.body = Rewriter(
         exprs, {.node = [&](Expr e) { return copies.contains(e) ? copies[e] : nullptr; }})(draft.body);

@@ -34,7 +34,7 @@ Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, con
   constexpr int64_t kCachedPart = 256 << 10, kShortestPart = 256;
   if (const int64_t length = kCachedPart / bytesOf(stage.type) / extentOf(stage, reuse.columns);
       device.simd && reuse.isContraction() && !isFixed(stage.order) && length >= kShortestPart &&
-      terms > 8 * length)
+      terms > 8 * length && canAfford(stage, saturatingMul(stage.size(), ceilDiv(terms, length))))
     return partsOf(terms, ceilDiv(terms, length), 4);
   const bool acrossRows = std::ranges::any_of(stage.reads, [&](Expr read) {
     return meets(read->uses, stage.reducedBits()) &&

@@ -12,6 +12,15 @@ int64_t extentOf(const Stage& stage, Uses axes) {
   return extent;
 }
 
+bool canAfford(const Stage& stage, int64_t items) {
+  constexpr double kAlwaysItems = 1 << 26, kMostGrowth = 4;
+  auto stored = double(stage.size());
+  for (Expr read : stage.reads) stored += double(read->stage->size());
+  return double(items) <= std::max(kAlwaysItems, kMostGrowth * stored);
+}
+
+bool canAffordCopy(const Stage& stage, Uses axes) { return canAfford(stage, extentOf(stage, axes)); }
+
 Reuse reuseOf(const ExprPool& exprs, const Stage& stage, Expr body) {
   // The axes that each streamed read ignores.
   std::vector<Uses> ignored;

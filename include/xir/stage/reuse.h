@@ -19,6 +19,12 @@ Reuse reuseOf(const ExprPool& exprs, const Stage& stage, Expr body);
 /// The largest parts of `body` that vary along `reduced` but not along `shared`.
 std::vector<Expr> operandsSharedAlong(const ExprPool& exprs, Expr body, Uses reduced, Uses shared);
 
+/// Whether `stage` may store so many `items` to run faster. Its factors may be windows over a small array,
+/// and far larger than anything else in the program.
+bool canAfford(const Stage& stage, int64_t items);
+/// The same, for a copy of an operand that varies along `axes`.
+bool canAffordCopy(const Stage& stage, Uses axes);
+
 /// The product of the extents of those axes of `stage` that `axes` names.
 int64_t extentOf(const Stage& stage, Uses axes);
 
