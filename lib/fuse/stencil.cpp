@@ -42,10 +42,11 @@ Expr expandedUpdate(ExprPool& exprs, const Stage& update) {
     Expr read = exprs.read(stage, offset);
     if (stage->loop != update.loop || !stage->isMap() || --budget < 0) return read;
     if (!opened.contains(read))
-      opened[read] = Rewriter(exprs, {.read = open})(valueAt(exprs, *stage, stage->body, offset));
+      opened[read] =
+          Rewriter(exprs, {.read = open, .loosens = true})(valueAt(exprs, *stage, stage->body, offset));
     return opened[read];
   };
-  Expr next = Rewriter(exprs, {.read = open})(update.body);
+  Expr next = Rewriter(exprs, {.read = open, .loosens = true})(update.body);
   return budget >= 0 && exprs.cost(next, 0) <= kLargestBody ? next : nullptr;
 }
 

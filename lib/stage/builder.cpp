@@ -17,6 +17,13 @@ void collectFactors(Expr e, std::vector<Expr>& factors) {
   for (Expr arg : e->args()) collectFactors(arg, factors);
 }
 
+/// A position or a single item costs its readers nothing, until a chain of them has grown large.
+bool needsNoStage(const ExprPool& exprs, Expr body) {
+  constexpr int kLongestChain = 32;
+  const bool free = asIndex(body) || (body->kind != ExprNode::Kind::Apply && axesOf(body->uses).none());
+  return free && body->weight <= kHeaviestIndex && exprs.cost(body, 1) <= kLongestChain;
+}
+
 void requireCountable(const Stage& stage) {
   for (const auto* extents : {&stage.axes, &stage.reduced}) {
     int64_t count = 1;
@@ -98,8 +105,7 @@ Expr GraphBuilder::add(Stage draft, Space space) {
   }
   if (draft.kind != Kind::Compute || draft.whole) return viewOf(place(std::move(draft), space), space.axes);
   if (!space.reduced.empty() || isFixed(draft.order)) return addReduction(std::move(draft), std::move(space));
-  if (draft.body->kind != ExprNode::Kind::Apply && axesOf(draft.body->uses).none()) return draft.body;
-  if (asIndex(draft.body)) return draft.body;
+  if (needsNoStage(exprs(), draft.body)) return draft.body;
   return addPruned(std::move(draft), std::move(space));
 }
 
@@ -293,6 +299,7 @@ Graph Rebuilder::run(StagePool& pool, const Graph& graph, const Rules& rules) {
     // A graph may read stages that it does not hold.
     return values[old->id] ? valueAt(exprs, *old, values[old->id], offset) : exprs.read(old, offset);
   }};
+  rewriting.loosens = true;
   Rewriter* current = nullptr;
   if (rules.read) rewriting.node = [&](Expr e) { return e->isRead() ? (*current)(rules.read(e)) : nullptr; };
 

@@ -27,7 +27,11 @@ bool ExprPool::Identity::operator()(const ExprNode& a, const ExprNode& b) const 
 Expr ExprPool::intern(ExprNode node) {
   node.id = int(byId_.size());
   node.uses = node.index.uses();
-  for (Expr arg : node.args()) node.uses |= arg->uses;
+  node.weight = node.index.weight();
+  for (Expr arg : node.args()) {
+    node.uses |= arg->uses;
+    node.weight = std::max(node.weight, arg->weight);
+  }
   if (node.guard) node.uses |= node.guard->uses;
   if (node.stage) node.uses |= node.stage->readUses();
   const auto [known, fresh] = nodes_.insert(node);
@@ -151,7 +155,8 @@ Expr Rewriter::rebuild(Expr e) {
   // The arm that is not taken may be a long chain of pieces.
   if (e->op == Operator::Select && first->isLiteral()) return self(e->operands[first->number.whole ? 1 : 2]);
   Expr second = self(e->operands[1]);
-  return pool_.apply(e->op, first, second, self(e->operands[2]));
+  Expr applied = pool_.apply(e->op, first, second, self(e->operands[2]));
+  return rules_.loosens ? pool_.loosened(applied) : applied;
 }
 
 }  // namespace xir

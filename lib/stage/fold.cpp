@@ -1,4 +1,4 @@
-// Folding rules for expressions. None may change a bit of any result, but for those of the loose operators.
+// Folding rules for expressions. None may change a bit of any result.
 #include <algorithm>
 #include <cmath>
 
@@ -115,53 +115,6 @@ Expr foldChoices(ExprPool& pool, Operator op, const Operands& x) {
   return other ? pool.select(condition, taken, other) : nullptr;
 }
 
-/// A number that `e` is never below, unless it is NaN; -inf if nothing is known.
-double lowerBound(Expr e, int depth = 0) {
-  constexpr int kDeepest = 8;
-  if (e->isLiteral()) return std::isnan(e->number.real) ? -HUGE_VAL : e->number.real;
-  if (e->kind != Kind::Apply || depth == kDeepest) return -HUGE_VAL;
-  const auto [a, b, c] = e->operands;
-  const auto bound = [&](Expr operand) { return lowerBound(operand, depth + 1); };
-  switch (e->op) {
-    case Abs:
-    case Exp: return 0;
-    case Mul:
-    case Product: return a == b ? 0 : -HUGE_VAL;
-    case Fma: return a == b ? bound(c) : -HUGE_VAL;
-    case Add: return std::min(bound(a), bound(b)) >= 0 ? std::max(bound(a), bound(b)) : -HUGE_VAL;
-    default: return -HUGE_VAL;
-  }
-}
-
-/// `sum` + `start` as a chain of multiply-adds that begins with `start`, if `sum` is one of squares; else
-/// null.
-Expr squaresFrom(ExprPool& pool, Expr sum, Expr start) {
-  if ((!sum->is(Product) && !sum->is(Fma)) || sum->operands[0] != sum->operands[1] || lowerBound(sum) < 0)
-    return nullptr;
-  Expr rest = sum->is(Fma) ? squaresFrom(pool, sum->operands[2], start) : start;
-  return rest ? pool.apply(Fma, sum->operands[0], sum->operands[1], rest) : nullptr;
-}
-
-/// Dividing by a root, or by a root's cube, multiplies by the reciprocal root. Each product lies between the
-/// dividend and the quotient, so none overflows unless the quotient does.
-Expr foldRoots(ExprPool& pool, Operator op, const Operands& x) {
-  if (op == Rsqrt && lowerBound(x[0]) >= 0x1p-126) {
-    // A softened length needs one step fewer if its constant comes first.
-    Expr regrouped = x[0]->is(Add) ? squaresFrom(pool, x[0]->operands[0], x[0]->operands[1]) : nullptr;
-    return pool.apply(NormalRsqrt, regrouped ? regrouped : x[0]);
-  }
-  if (op != LooseDiv) return nullptr;
-  const auto overRoot = [&](Expr dividend, Expr root) {
-    return pool.apply(Mul, dividend, pool.apply(Rsqrt, root->operands[0]));
-  };
-  if (x[1]->is(LooseSqrt)) return overRoot(x[0], x[1]);
-  if (!x[1]->is(Mul)) return nullptr;
-  auto [square, root, unused] = x[1]->operands;
-  if (square->is(LooseSqrt)) std::swap(square, root);
-  if (!root->is(LooseSqrt) || root->operands[0] != square) return nullptr;
-  return overRoot(overRoot(overRoot(x[0], root), root), root);
-}
-
 /// x - x is zero exactly when x is finite.
 Expr foldFiniteTest(ExprPool& pool, Operator op, const Operands& x) {
   if (op != Eq && op != Ne) return nullptr;
@@ -232,7 +185,7 @@ Expr ExprPool::apply(Operator op, Expr a, Expr b, Expr c) {
   if (op == And || op == Or || op == Not || op == Select) {
     if (Expr folded = foldLogic(*this, op, x)) return folded;
   } else {
-    for (const auto rule : {foldIndices, foldChoices, foldRoots, foldFiniteTest, foldBounds, foldScales}) {
+    for (const auto rule : {foldIndices, foldChoices, foldFiniteTest, foldBounds, foldScales}) {
       if (Expr folded = rule(*this, op, x)) return folded;
     }
   }

@@ -151,7 +151,8 @@ Graph inlineMaps(StagePool& pool, const Graph& graph) {
   const auto substitute = [&](const Stage& old, Stage& draft, GraphBuilder&) -> std::optional<Expr> {
     for (Expr read : old.reads)
       draft.origin.firstLine = std::min(draft.origin.firstLine, firstLines[read->stage->id]);
-    if (!inliner.inlines(old)) return std::nullopt;
+    // Indices that only now are seen to be positions were not weighed beforehand.
+    if (!inliner.inlines(old) || draft.body->weight > 2 * kHeaviestIndex) return std::nullopt;
     firstLines[old.id] = draft.origin.firstLine;
     return draft.body;
   };

@@ -122,9 +122,7 @@ Expr Lowering::lowerOperation(const Operation& op) {
     default: break;
   }
   Expr view = lowerView(op);
-  int weight = 0;
-  exprs_.forEachNode({&view, 1}, [&](Expr node) { weight = std::max(weight, node->index.weight()); });
-  return weight > kHeaviestIndex / 2 ? addStage(value, view, op.axes) : view;
+  return view->weight > kHeaviestIndex / 2 ? addStage(value, view, op.axes) : view;
 }
 
 Expr Lowering::lowerGiven(const Operation& op, Stage::Kind kind, int input) {

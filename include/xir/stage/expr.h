@@ -52,6 +52,7 @@ struct ExprNode {
   Index index;
   Number number;
   Uses uses;
+  int weight = 0;  ///< Of its heaviest index, but for those that lead to an indirect one.
 
   std::span<const Expr> args() const {
     return {operands.data(), size_t(operands[2] ? 3 : operands[1] ? 2 : operands[0] ? 1 : 0)};
@@ -88,6 +89,9 @@ class ExprPool {
   Expr cast(Scalar type, Expr a);
   /// a + b or a - b, as one `Fma` if either is a `Product`.
   Expr contract(Operator op, Expr a, Expr b);
+  /// A quicker form of `e` itself, if it is loose. Its bits may differ, so this is never for just one of the
+  /// copies of a value.
+  Expr loosened(Expr e);
   /// Marks `e` itself, and not its operands, as wanted only where `guard` holds.
   Expr guarded(Expr e, Expr guard);
 
@@ -124,6 +128,8 @@ class Rewriter {
     std::function<Expr(const Stage*, Index)> read;
     /// Replaces a whole node, or gives null to look inside it.
     std::function<Expr(Expr)> node;
+    /// Whether what is rebuilt goes through `ExprPool::loosened`.
+    bool loosens = false;
   };
   Rewriter(ExprPool& pool, Rules rules) : pool_(pool), rules_(std::move(rules)) {}
 
