@@ -291,9 +291,11 @@ std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar
                             bool contiguous) {
   const std::string name = fmt::format("xir_{}_{}_{}{}_{}", contiguous ? "load" : "gather", spaceName(space),
                                        item, lanes, typeName(offset));
-  const std::string whole = contiguous ? fmt::format("  if ({}) return {};\n", isRun(offset, lanes),
-                                                     unaligned(space, item, lanes, "base + at.s0"))
-                                       : "";
+  // The arm of a `concat` that is not chosen holds every lane at its end.
+  const std::string whole =
+      contiguous ? fmt::format("  if ({}) return {};\n  if (all(at == at.s0)) return base[at.s0];\n",
+                               isRun(offset, lanes), unaligned(space, item, lanes, "base + at.s0"))
+                 : "";
   return define(name, fmt::format("__attribute__((always_inline)) {0}{1} {2}({3} const {0}* base, {4} at) "
                                   "{{\n{5}  return ({0}{1})({6});\n}}\n",
                                   item, lanes, name, spaceName(space), typeName(offset, lanes), whole,

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "profile.h"
+
 namespace xir {
 namespace {
 
@@ -124,7 +126,7 @@ class Estimator {
           e->isRead() && (!anatomy_.memberOf(e->stage) ||
                           anatomy_.factsOf(*anatomy_.memberOf(e->stage)).storage == Storage::Local);
       double cost = e->kind == ExprNode::Kind::Apply ? costOf(e->op) * width
-                    : loads                          ? (device_.simd ? 1 : kLoad) + (tiled ? kStaging : 0)
+                    : loads                          ? loadCost(member, shape, e) + (tiled ? kStaging : 0)
                                                      : 0;
       for (const auto& [axes, count] : sharing) cost /= axes.any() && !meets(e->uses, axes) ? count : 1;
       perPoint += cost;
@@ -140,6 +142,19 @@ class Estimator {
     if (!stage.isReduction()) return;
     flops_ += isFloat(stage.type) ? trips * stage.points() : 0;
     if (!tiled) instructions_ += points / terms * kTeamStep * std::log2(double(shape.reduced.lanes));
+  }
+
+  /// A vector whose lanes share a row, but not neighbouring items, loads them one by one.
+  double loadCost(const Member& member, const SweepShape& shape, Expr read) const {
+    if (!device_.simd) return kLoad;
+    const Stage& stage = *member.stage;
+    const Uses axes = shape.innerFirst ? member.innerBits() : stage.reducedBits();
+    if (layout_.team == 1 || !meets(read->uses, axes)) return 1;
+    size_t last = stage.axes.size() + stage.reduced.size() - 1;
+    while (!axes[last]) --last;
+    const bool straddles = stage.extent(last) % layout_.team != 0 && stage.extent(last) < 8 * layout_.team &&
+                           !isFlatAlong(stage, read->index, axes);
+    return straddles || std::abs(strideAlong(stage, read->index, axes)) > 1 ? double(layout_.team) : 1;
   }
 
   double termOnUnit(Scalar type) const {

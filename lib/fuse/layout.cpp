@@ -11,6 +11,8 @@ namespace {
 
 /// Operations that make a CPU's work-group worth scheduling.
 constexpr double kWorkPerGroup = 262144;
+/// With no more operations for each byte, a CPU waits for memory.
+constexpr double kStreamingWork = 1.5;
 
 /// The largest power of two, up to `most`, that divides `extent`.
 int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
@@ -20,6 +22,10 @@ constexpr int64_t kHeavyTerm = 256;
 
 /// Relays take no more local memory than this, so that several work-groups share a unit and add in turns.
 constexpr int64_t kRelayBytes = 20 << 10;
+/// A CPU does the items of a shorter line one by one.
+constexpr int64_t kNarrowestVector = 4;
+/// With no more operations on an item, a CPU's time goes on moving it.
+constexpr int64_t kLightWork = 48;
 /// The terms for which a CPU's register tile stays with one chain of a fixed order.
 constexpr int64_t kTermsOnChain = 4;
 
@@ -104,15 +110,22 @@ class Chooser {
                                      device_.accumulators / profile_.largestSmall / profile_.chains}));
   }
 
+  /// If a map loads along one row axis and stores along another, makes those the slow and the fast one.
+  bool assignTransposed(int64_t leastLoaded) {
+    if (group_.rows.empty() || profile_.widest > 1 || profile_.loops) return false;
+    const size_t stores = heaviest(profile_.storesAlongRow), loads = heaviest(profile_.loadsAlongRow);
+    if (stores == loads || profile_.loadsAlongRow[loads] * 4 < profile_.storesAlongRow[stores] ||
+        group_.rows[stores] < 16 || group_.rows[loads] < leastLoaded ||
+        profile_.operations * 16 > kUnrolledSize)
+      return false;
+    layout_.assign(group_, axisBit(int(stores)), axisBit(int(loads)));
+    return true;
+  }
+
   void chooseMap() {
     if (group_.rows.empty()) return;
-    const size_t stores = heaviest(profile_.storesAlongRow), loads = heaviest(profile_.loadsAlongRow);
-    const bool transposes =
-        stores != loads && profile_.loadsAlongRow[loads] * 4 >= profile_.storesAlongRow[stores] &&
-        std::min(group_.rows[stores], group_.rows[loads]) >= 16 && profile_.operations * 16 <= kUnrolledSize;
-    if (transposes && !profile_.loops && workGroup() >= 8) {
+    if (workGroup() >= 8 && assignTransposed(16)) {
       // Each lane turns a square in its registers, so that loads and stores both fill whole sectors.
-      layout_.assign(group_, axisBit(int(stores)), axisBit(int(loads)));
       layout_.fast.vector = layout_.slow.vector = layout_.vector;
       // Rows that are not aligned allow no wide stores, so there the lanes themselves must be neighbours.
       const bool aligned = layout_.fast.extent % layout_.vector == 0;
@@ -213,6 +226,15 @@ class Chooser {
     return std::nullopt;
   }
 
+  /// Whether vectors should stay within a line of the last row axis. One that spans two lines has to gather,
+  /// unless every access is flat; but heavy work is worth gathering for, if it then fills wider vectors.
+  bool suitsLines(int64_t lanes) const {
+    if (group_.rows.size() < 2 || group_.rows.back() % lanes == 0 || profile_.loops) return false;
+    const int64_t line = group_.rows.back();
+    if (line >= 8 * lanes) return true;
+    return !profile_.flatRows && lanes % line != 0 && profile_.operations <= kLightWork;
+  }
+
   void chooseSimd() {
     const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
     const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
@@ -231,6 +253,14 @@ class Chooser {
       layout_.band = layout_.slow.blocks();
       return;
     }
+    if (profile_.operations <= kLightWork && anatomy_.localBytesPerRow() == 0 &&
+        assignTransposed(kNarrowestVector)) {
+      // Each lane loads a cache line, in runs that are turned together.
+      layout_.rowsFirst = true;
+      layout_.fast.lanes = std::min<int64_t>(widest, 16);
+      layout_.slow.vector = std::min(layout_.slow.extent, layout_.fast.lanes);
+      return layout_.chooseBand(8);
+    }
     const bool acrossRows = contiguousAcrossRows() || sumsInOrderFromCache();
     const bool byTeam =
         choice_.team ? choice_.team > 1 : profile_.widest > 1 && (!acrossRows || group_.rowCount() < lanes);
@@ -238,7 +268,14 @@ class Chooser {
       layout_.team = lanes;
     } else {
       layout_.rowsFirst = true;
+      const bool byLine = suitsLines(widest);
+      if (byLine) layout_.assign(group_, axisBit(int(group_.rows.size()) - 1));
       layout_.fast.lanes = std::min({widest, powerOfTwoBelow(layout_.fast.extent), rowsThatFit()});
+      if (byLine && layout_.fast.extent < kNarrowestVector) {
+        layout_.fast.lanes = 1;
+        layout_.fast.unroll = std::min(layout_.fast.extent, rowsThatFit());
+        return;
+      }
     }
     // Streams need several sums in flight, and a sweep across rows should use whole cache lines of a page.
     const bool oneChain = ordered() && profile_.chains == 1;
@@ -247,8 +284,8 @@ class Chooser {
     const int64_t wanted = choice_.rowsPerLane ? choice_.rowsPerLane
                            : streams           ? std::min(4 / profile_.largestSmall, 64 / profile_.operations)
                                                : 1;
-    layout_.fast.unroll =
-        std::clamp<int64_t>(std::min(wanted, layout_.fast.blocks()), 1, rowsThatFit() / layout_.fast.lanes);
+    layout_.fast.unroll = std::clamp<int64_t>(std::min(wanted, layout_.fast.extent / layout_.fast.lanes), 1,
+                                              rowsThatFit() / layout_.fast.lanes);
   }
 
   void chooseSerial() {
@@ -256,6 +293,13 @@ class Chooser {
     const auto wanted = int64_t(kWorkPerGroup / std::max(1.0, work));
     layout_.serial =
         std::clamp<int64_t>(std::min(wanted, layout_.tiles() / device_.units), 1, layout_.tiles());
+    if (profile_.work * double(group_.rowCount()) > kStreamingWork * profile_.bytes) return;
+    // A kernel that only streams needs few work-groups. PoCL gives the first ones to the thread that ended
+    // the last launch, which an odd count makes the same thread each time, with those rows still in its
+    // cache.
+    layout_.serial = std::max(layout_.serial, ceilDiv(layout_.tiles(), 4 * device_.units - 1));
+    const auto groups = [&] { return ceilDiv(layout_.tiles(), layout_.serial); };
+    while (groups() > 2 * device_.units && groups() % 2 == 0) ++layout_.serial;
   }
 
   ExprPool& exprs_;

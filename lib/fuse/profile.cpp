@@ -10,6 +10,7 @@ namespace {
 void noteAccess(Profile& profile, const Member& member, Index offset, double bytes, bool store) {
   const Stage& stage = *member.stage;
   const Uses large = member.isSmall() ? Uses() : member.innerBits();
+  profile.flatRows &= isFlatAlong(stage, offset, member.rowBits());
   const auto near = [](int64_t stride) { return stride == 1 || stride == 2; };
   if (near(strideAlong(stage, offset, large)) || near(strideAlong(stage, offset, stage.reducedBits()))) {
     profile.bytesAlongTeam += bytes;
@@ -43,6 +44,7 @@ void noteReads(Profile& profile, const Anatomy& anatomy, const Member& member, b
   for (Expr read : stage.reads) {
     if (anatomy.memberOf(read->stage)) continue;
     const double items = std::min(double(read->stage->size()), double(extentOf(stage, read->uses)));
+    profile.bytes += items * bytesOf(read->type);
     // What a sweep loads once for each row weighs little beside what it loads for each term.
     const bool sweeps = stage.isReduction() || !member.isSmall();
     const bool swept = meets(read->uses, stage.reducedBits() | member.innerBits());
@@ -58,6 +60,16 @@ void noteReads(Profile& profile, const Anatomy& anatomy, const Member& member, b
 }
 
 }  // namespace
+
+bool isFlatAlong(const Stage& stage, Index offset, Uses axes) {
+  int64_t step = strideAlong(stage, offset, axes);
+  for (size_t axis = stage.axes.size() + stage.reduced.size(); axis-- > 0;) {
+    if (!axes[axis]) continue;
+    if (strideAlong(stage, offset, axisBit(int(axis))) != step) return false;
+    step = saturatingMul(step, stage.extent(axis));
+  }
+  return true;
+}
 
 bool innerIsContiguous(const Member& member) {
   const Stage& stage = *member.stage;
@@ -95,8 +107,10 @@ Profile profileOf(ExprPool& exprs, const Anatomy& anatomy) {
     profile.loops |= stage.kind == Stage::Kind::State;
     profile.countsByRow |= stage.count && axesOf(stage.count->uses).any();
     noteSweep(profile, member, cost);
-    if (member.stored)
+    if (member.stored) {
       noteAccess(profile, member, flatten(exprs.axes(stage.axes), stage.axes), double(stage.bytes()), true);
+      profile.bytes += double(stage.bytes());
+    }
     noteReads(profile, anatomy, member, trips.size() > 1);
   }
   return profile;

@@ -26,10 +26,16 @@ struct Profile {
   bool oneAxis = true;            ///< No sweep has both inner items and terms.
   int64_t chains = 1;             ///< The most that a sum in a fixed order has.
   std::set<Scalar> orderedTypes;  ///< Of the sums in a fixed order.
+  bool flatRows = true;           ///< Every access runs on from the end of the last row axis to its start.
+  double bytes = 0;               ///< That the group loads and stores.
   bool loops = false, countsByRow = false;
 };
 
 Profile profileOf(ExprPool& exprs, const Anatomy& anatomy);
+
+/// Whether `offset` takes the same step from the end of each of `axes` to its start as it does along the
+/// last.
+bool isFlatAlong(const Stage& stage, Index offset, Uses axes);
 
 /// Whether a reduction's operands are contiguous along its inner axes, rather than along its terms.
 bool innerIsContiguous(const Member& member);

@@ -20,6 +20,15 @@ void unflattenInto(std::vector<Index>& coordinates, size_t count, Uses which, In
   }
 }
 
+/// Vectors that reach past the end would have to be gathered, so a CPU's last tile may start early instead.
+/// It stores its first rows again, with the same bits, which costs less than a mask.
+Index startOf(const Spread& spread, Index block, bool overlaps) {
+  const int64_t last = spread.blocks() - 1, spare = spread.blocks() * spread.tile() - spread.extent;
+  if (!overlaps || last == 0 || spare == 0) return block * spread.tile();
+  block = within(block, spread.blocks());
+  return within(block * spread.tile() - block / last * spare, spread.extent - spread.tile() + 1);
+}
+
 }  // namespace
 
 Point Point::with(Uses which, Index position) const {
@@ -53,17 +62,14 @@ RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& 
   slowBlock = digits[1] * layout.band + digits[3];
   fastBlock = digits[2];
 
-  // Vectors that reach past the end would have to be gathered, so a CPU's last tile starts early instead, and
-  // leaves its first rows to the tile before it.
-  const Index due = fastBlock * layout.fast.tile();
-  const int64_t last = layout.fast.blocks() - 1, spare = (last + 1) * layout.fast.tile() - layout.fast.extent;
-  const bool overlaps = layout.simd && layout.fast.lanes > 1 && last > 0 && !anatomy.soleContraction();
-  const Index start = overlaps ? due - fastBlock / last * spare : due;
+  const bool overlaps = layout.simd && !anatomy.soleContraction();
+  const Index fastStart = startOf(layout.fast, fastBlock, overlaps && layout.fast.lanes > 1);
+  const Index slowStart = startOf(layout.slow, slowBlock, overlaps);
 
   const auto rowExtent = [&](size_t row) { return std::pair(row, group.rows[row]); };
   for (int64_t i = 0; i < layout.slots(); ++i) {
-    const Index slow = layout.slow.position(slowBlock, slowLane, i / layout.fast.items());
-    const Index inBlock = layout.fast.position(0, fastLane, i % layout.fast.items()), fast = start + inBlock;
+    const Index slow = slowStart + layout.slow.position(0, slowLane, i / layout.fast.items());
+    const Index fast = fastStart + layout.fast.position(0, fastLane, i % layout.fast.items());
     Slot slot{.rows = std::vector<Index>(group.rows.size()), .inTile = rowLane + i * layout.rowLanes()};
     unflattenInto(slot.rows, group.rows.size(), ~layout.fastAxes & ~layout.slowAxes, digits[0], rowExtent);
     unflattenInto(slot.rows, group.rows.size(), layout.slowAxes, slow, rowExtent);
@@ -74,7 +80,6 @@ RowTile::RowTile(Workshop& workshop, const Anatomy& groupAnatomy, const Layout& 
     }
     slot.exists = b.both(b.negative(tile + -tiles), b.both(b.negative(slow + -layout.slow.extent),
                                                            b.negative(fast + -layout.fast.extent)));
-    if (start != due) slot.exists = b.both(slot.exists, b.negative(due - fast + -1));
     slots.push_back(std::move(slot));
   }
 }
