@@ -146,7 +146,7 @@ class KernelPrinter final : KernelWriter {
     const bool wrapsOnce =
         instr.index.greatest() < 2 * instr.bound && instr.bound != powerOfTwoBelow(instr.bound);
     if (instr.kind == Kind::Within) {
-      text = fmt::format("min({}, {})", text, bound(instr.bound - 1));
+      text = unsignedMinimum(text, bound(instr.bound - 1), type, width);
     } else if (instr.kind == Kind::Remainder && wrapsOnce) {
       text = fmt::format("min({0}, {0} - {1})", text, bound(instr.bound));
     } else {

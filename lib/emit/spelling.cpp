@@ -106,6 +106,12 @@ std::string converted(const std::string& x, Scalar type, int width) {
   return fmt::format(fmt::runtime(width > 1 ? "convert_{}({})" : "({})({})"), typeName(type, width), x);
 }
 
+// Oclgrind takes the minimum of a vector and a scalar wrongly.
+std::string unsignedMinimum(const std::string& x, const std::string& bound, Scalar type, int width) {
+  return width > 1 ? fmt::format("min({}, (u{})({}))", x, typeName(type, width), bound)
+                   : fmt::format("min({}, {})", x, bound);
+}
+
 // On a CPU the portable functions are the faster ones too.
 std::optional<std::string> Helpers::routineOf(const Instr& instr, int width) const {
   if (instr.kind != Instr::Kind::Apply || !hasRoutine(instr.op) || !(isFixed(order_) || device_.simd))
@@ -157,9 +163,9 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
     case Offset: {
       const std::string position =
           instr.args[0]->type == Scalar::I64 ? x[0] : converted(x[0], Scalar::I64, width);
-      return converted(fmt::format("min(as_u{}({}) - 1, {}UL)", typeName(Scalar::I64, width), position,
-                                   instr.args[1]->number.whole - 1),
-                       instr.type, width);
+      const std::string offset = fmt::format("as_u{}({}) - 1", typeName(Scalar::I64, width), position);
+      const std::string last = fmt::format("{}UL", instr.args[1]->number.whole - 1);
+      return converted(unsignedMinimum(offset, last, Scalar::I64, width), instr.type, width);
     }
     default: return fmt::format("{}({})", functionOf(instr.op, from), fmt::join(x, ", "));
   }

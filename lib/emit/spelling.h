@@ -20,6 +20,7 @@ std::string_view spaceName(Memory::Space space);
 
 /// `x` as another type, both of `width` items. Neither is bool.
 std::string converted(const std::string& x, Scalar type, int width);
+std::string unsignedMinimum(const std::string& x, const std::string& bound, Scalar type, int width);
 
 /// Each function defines a helper, once, and gives its name.
 class Helpers {

@@ -12,7 +12,9 @@ namespace {
 /// Operations that make a CPU's work-group worth scheduling.
 constexpr double kWorkPerGroup = 262144;
 /// With no more operations for each byte, a CPU waits for memory.
-constexpr double kStreamingWork = 1.5;
+constexpr double kStreamingWork = 1;
+/// About what the caches of all its cores can hold together.
+constexpr double kCachedBytes = 96 << 20;
 
 /// The largest power of two, up to `most`, that divides `extent`.
 int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
@@ -64,7 +66,7 @@ class Chooser {
     }
     // With a unit to itself, a work-group has only its own loads to hide each other's latency.
     const bool alone = !device_.simd && layout_.tiles() <= device_.units && layout_.lanes() <= 256;
-    const int64_t most = (alone ? 6 : 1) * (device_.simd ? 8 : kResidentItems);
+    const int64_t most = (alone ? 6 : 1) * (device_.simd ? vectorsInSweep() : kResidentItems);
     const int64_t affordable = (alone ? 48 : 1) * kUnrolledSize / (profile_.operations * layout_.slots());
     layout_.sweepItems = std::clamp<int64_t>(
         std::min(affordable, 4 * most / layout_.slots() / profile_.largestSmall), 1, most);
@@ -79,6 +81,18 @@ class Chooser {
     return std::min(choice_.workGroup ? choice_.workGroup : device_.workGroup, device_.maxWorkGroup);
   }
   int64_t fullDevice() const { return device_.units * device_.lanesPerUnit; }
+  /// A CPU overlaps the trips of a loop by itself, whereas compilers interleave the terms that are written
+  /// out until they spill. That is worth it only for a short row that is swept again and again, and to keep
+  /// many loads in flight where they come from different rows or leave little else to do.
+  int64_t vectorsInSweep() const {
+    constexpr int64_t kMany = 8, kCostlyTerm = 12, kBareTerm = 2;
+    const bool shortRow = layout_.team > 1 && profile_.sweeps > 1 && profile_.widest <= kMany * layout_.team;
+    if (shortRow || anatomy_.soleContraction() || ordered()) return kMany;
+    if (profile_.costliest > kCostlyTerm) return 1;
+    const bool waits = layout_.team == 1 ? profile_.sharedAlong.none()
+                                         : profile_.costliest <= kBareTerm || !profile_.oneAxis;
+    return waits && layout_.slots() == 1 ? kMany : 2;
+  }
   bool ordered() const { return !profile_.orderedTypes.empty(); }
   /// Every sweep is a sum in a fixed order whose operands all rows share, so a team would gain nothing.
   bool sumsInOrderFromCache() const {
@@ -293,10 +307,11 @@ class Chooser {
     const auto wanted = int64_t(kWorkPerGroup / std::max(1.0, work));
     layout_.serial =
         std::clamp<int64_t>(std::min(wanted, layout_.tiles() / device_.units), 1, layout_.tiles());
-    if (profile_.work * double(group_.rowCount()) > kStreamingWork * profile_.bytes) return;
-    // A kernel that only streams needs few work-groups. PoCL gives the first ones to the thread that ended
-    // the last launch, which an odd count makes the same thread each time, with those rows still in its
-    // cache.
+    if (profile_.work * double(group_.rowCount()) > kStreamingWork * profile_.bytes ||
+        profile_.bytes > kCachedBytes)
+      return;
+    // Few work-groups balance worse on unequal cores, but keep a stream in their caches. PoCL gives the first
+    // ones to the thread that ended the last launch, and an odd count makes that the same thread each time.
     layout_.serial = std::max(layout_.serial, ceilDiv(layout_.tiles(), 4 * device_.units - 1));
     const auto groups = [&] { return ceilDiv(layout_.tiles(), layout_.serial); };
     while (groups() > 2 * device_.units && groups() % 2 == 0) ++layout_.serial;
@@ -330,6 +345,16 @@ bool startsAligned(const Anatomy& anatomy, const Stage& stage) {
            const Index start = read->index.varyingPart();
            return !meets(read->uses, stage.reducedBits()) || anatomy.memberOf(read->stage) ||
                   (start.asVariable() && read->index.constant() % 4 == 0);
+         });
+}
+
+/// Whether a sweep of `member` loads or stores items of its rows in the device's memory.
+bool touchesRows(const Anatomy& anatomy, const Member& member) {
+  return (member.stored && !member.isSmall()) || std::ranges::any_of(member.stage->reads, [&](Expr read) {
+           const Member* other = anatomy.memberOf(read->stage);
+           if (other) return anatomy.factsOf(*other).storage == Storage::None && touchesRows(anatomy, *other);
+           return meets(read->uses, member.rowBits()) &&
+                  meets(read->uses, member.innerBits() | member.stage->reducedBits());
          });
 }
 
@@ -440,8 +465,8 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
       anatomy.factsOf(member).reuse.columns == member.innerBits())
     return rowwiseSweep(member, layout);
   // Rows in lanes gather four items at a time.
-  const int64_t sweepItems =
-      std::max<int64_t>(layout.sweepItems, layout.columnSums && stage.cost < 64 ? 4 : 1);
+  const bool turns = layout.columnSums && stage.cost < 64 && touchesRows(anatomy, member);
+  const int64_t sweepItems = std::max<int64_t>(layout.sweepItems, turns ? 4 : 1);
   shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
   const int64_t leading = shape.innerFirst ? inner : terms;
   int64_t lanes = layout.team;

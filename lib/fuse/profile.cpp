@@ -27,6 +27,7 @@ void noteSweep(Profile& profile, const Member& member, int cost) {
   const int64_t inner = member.isSmall() ? 1 : member.innerSize();
   const int64_t terms = extentOf(stage, stage.reducedBits() & ~axesWrittenOut(member));
   if (inner == 1 && terms == 1) return;
+  profile.costliest = std::max(profile.costliest, cost);
   profile.sweeps += stage.isReduction() || member.stored ? 1 : 0;
   profile.orderedSweeps += isFixed(stage.order) ? 1 : 0;
   profile.oneAxis &= inner == 1 || terms == 1;
@@ -44,7 +45,7 @@ void noteReads(Profile& profile, const Anatomy& anatomy, const Member& member, b
   for (Expr read : stage.reads) {
     if (anatomy.memberOf(read->stage)) continue;
     const double items = std::min(double(read->stage->size()), double(extentOf(stage, read->uses)));
-    profile.bytes += items * bytesOf(read->type);
+    profile.bytes += isIndirect(read->index) ? 0 : items * bytesOf(read->type);
     // What a sweep loads once for each row weighs little beside what it loads for each term.
     const bool sweeps = stage.isReduction() || !member.isSmall();
     const bool swept = meets(read->uses, stage.reducedBits() | member.innerBits());

@@ -19,6 +19,7 @@ struct Profile {
   int64_t widest = 1;        ///< The most items of one row that lanes can share out.
   int64_t largestSmall = 1;  ///< The most sums that a lane holds for one row.
   int64_t operations = 1;    ///< For one item of every member.
+  int costliest = 0;         ///< For one item of any member that a sweep makes.
   double work = 0;           ///< For one row.
   int itemBytes = 4, sweeps = 0, orderedSweeps = 0;
   Uses sharedAlong;               ///< Row axes along which a streamed operand stays the same.
@@ -27,7 +28,7 @@ struct Profile {
   int64_t chains = 1;             ///< The most that a sum in a fixed order has.
   std::set<Scalar> orderedTypes;  ///< Of the sums in a fixed order.
   bool flatRows = true;           ///< Every access runs on from the end of the last row axis to its start.
-  double bytes = 0;               ///< That the group loads and stores.
+  double bytes = 0;               ///< That the group loads and stores, but for lookups.
   bool loops = false, countsByRow = false;
 };
 

@@ -98,6 +98,12 @@ void forEachVariable(Index a, const std::function<void(const Variable&)>& visit)
   }
 }
 
+bool isIndirect(Index a) {
+  bool indirect = false;
+  forEachVariable(a, [&](const Variable& v) { indirect |= v.kind == Variable::Kind::Data; });
+  return indirect;
+}
+
 int64_t strideOf(Index a, const Variable& variable) {
   int64_t stride = 0;
   for (const auto& [atom, factor] : a.terms()) {

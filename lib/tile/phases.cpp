@@ -156,6 +156,8 @@ class Orderer {
     Expr most = tile_.itemAt(tile_.pointOf(extreme, 0));
     Expr term = probe(member, product ? product->left : stage.body);
     if (stage.reducer == Operator::Add) {
+      // A CPU reads a row again for less than a second exponential for each term would cost.
+      if (tile_.layout.simd && phase.shape.reduced.items() < 4) return Follower::None;
       const auto [weight, divisor] = product ? splitDivisor(term) : std::pair<Expr, Expr>(term, nullptr);
       const bool decays =
           weight->is(Operator::Exp) && weight->operands[0] == tile_.shop.exprs.apply(Operator::Sub, x, most);

@@ -206,9 +206,7 @@ std::vector<Expr> streamedReads(const ExprPool& exprs, const Anatomy& anatomy, c
                                 Expr operand) {
   std::vector<Expr> reads;
   exprs.forEachNode({&operand, 1}, [&](Expr e) {
-    bool indirect = false;
-    forEachVariable(e->index, [&](const Variable& v) { indirect |= v.kind == Variable::Kind::Data; });
-    if (e->isRead() && !indirect && !e->guard && meets(e->uses, member.stage->reducedBits()) &&
+    if (e->isRead() && !isIndirect(e->index) && !e->guard && meets(e->uses, member.stage->reducedBits()) &&
         !anatomy.memberOf(e->stage))
       reads.push_back(e);
   });

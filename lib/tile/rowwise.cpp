@@ -64,10 +64,16 @@ class RowwiseEmitter {
   /// What all columns share is gathered from the rows, or computed, once.
   void stageTerms(Index first, int64_t terms) {
     for (const auto& [operand, memory] : staged_) {
-      inRuns(terms, kUnrolled, [&, operand = operand, memory = memory](Index term, int64_t count) {
-        for (int64_t i = 0; i < count; ++i)
-          b_.store(memory, term + i, tile_.evaluate(operand, pointAt(0, first + term + i)));
+      bool loads = false;
+      tile_.shop.exprs.forEachNode({&operand, 1}, [&](Expr e) {
+        loads =
+            loads || (e->isRead() && !tile_.anatomy.memberOf(e->stage) && meets(e->uses, member_.rowBits()));
       });
+      inRuns(terms, loads ? kUnrolled : 1,
+             [&, operand = operand, memory = memory](Index term, int64_t count) {
+               for (int64_t i = 0; i < count; ++i)
+                 b_.store(memory, term + i, tile_.evaluate(operand, pointAt(0, first + term + i)));
+             });
     }
   }
 

@@ -38,6 +38,7 @@ foreach(target gpu cpu)
   endif()
 endforeach()
 random_test(oclgrind oclgrind gpu 25 ${small})
+random_test(oclgrind_cpu oclgrind cpu 25 ${small} --mixed)
 
 foreach(name one-unit narrow-teams wide-teams lone-lanes cheap-launches)
   set(schedule --schedule ${schedules}/${name}.toml)

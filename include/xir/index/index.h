@@ -134,6 +134,8 @@ std::vector<Index> unflatten(Index offset, std::span<const int64_t> shape);
 /// Replaces each variable, given as its atom, and simplifies.
 Index substitute(Index a, const std::function<Index(const Atom&)>& replace);
 void forEachVariable(Index a, const std::function<void(const Variable&)>& visit);
+/// Whether it depends on items of an array, as that of a lookup does.
+bool isIndirect(Index a);
 
 /// How far `a` moves when `variable` steps by one, away from the edges of remainders and bounds.
 /// A variable under a quotient moves it by 0.
