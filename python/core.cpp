@@ -24,6 +24,7 @@ namespace {
 
 using Key = std::variant<int, std::string>;
 using Texts = std::vector<std::string>;
+using Keys = std::map<std::string, std::string>;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 nb::dlpack::dtype dtypeOf(Scalar scalar) {
@@ -105,12 +106,6 @@ int indexOf(std::span<const xirrt::Port> ports, const Key& key, std::string_view
   return std::get<int>(key);
 }
 
-std::vector<Array> outputsOf(xirrt::Session& session) {
-  std::vector<Array> outputs(session.manifest().outputs.size());
-  for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = session.output(i);
-  return outputs;
-}
-
 /// A value that threads use in turn.
 template <class T>
 struct Guarded {
@@ -167,10 +162,10 @@ std::vector<Array> apply(Specialiser& function, const Arguments& given) {
   try {
     bindAll(*session, given, true);
     session->run();
-    std::vector<Array> outputs = outputsOf(*session);
+    std::vector<Array> outputs = session->outputs();
     release();
     return outputs;
-  } catch (const xirrt::CheckFailed&) {
+  } catch (...) {
     release();
     throw;
   }
@@ -178,10 +173,12 @@ std::vector<Array> apply(Specialiser& function, const Arguments& given) {
 
 void makeRequest(Request* request, const std::string& text, const std::string& name, bool isXetal,
                  const std::string& function, const Texts& path, const std::string& schedule,
-                 const std::map<std::string, std::string>& keys) {
+                 const Keys& keys, const Keys& defines, bool allowTriton) {
   Schedule chosen = schedule.empty() ? Schedule() : loadSchedule(schedule);
   for (const auto& [key, value] : keys) setKey(chosen, key, value);
-  new (request) Request{{text, name, path, function}, isXetal, {.schedule = std::move(chosen)}};
+  new (request) Request{{text, name, path, function},
+                        isXetal,
+                        {.schedule = std::move(chosen), .handwritten = {defines, allowTriton}}};
 }
 
 Compiled compileRequest(Request request, const Texts& parameters, const Texts& targets,
@@ -245,7 +242,7 @@ void defineSession(nb::module_& module) {
     return toNumpy(self.use([&, given = Arguments(unnamed, named)](xirrt::Session& session) {
       bindAll(session, given, share);
       session.run();
-      return outputsOf(session);
+      return session.outputs();
     }));
   };
   const auto output = [](Session& self, const Key& key) {

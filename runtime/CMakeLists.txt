@@ -8,6 +8,7 @@ pkg_check_modules(libxxhash REQUIRED libxxhash)
 # Arrays, their files and bundles: what the compiler shares with the runtime.
 add_library(xirrt_core STATIC
   src/array.cpp src/array_file.cpp src/binary_formats.cpp src/bundle.cpp src/convert.cpp src/file.cpp
+  src/file_writer.cpp src/host_memory.cpp src/mapping.cpp
   src/manifest_json.cpp src/print.cpp src/suggest.cpp src/text.cpp src/text_reader.cpp src/validate.cpp)
 target_include_directories(xirrt_core PUBLIC include)
 target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libzip)
@@ -15,7 +16,7 @@ target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json P
 # Devices and sessions.
 add_library(xirrt STATIC
   src/agreement.cpp src/device.cpp src/failure.cpp src/kernel_cache.cpp src/ports.cpp src/roofline.cpp src/session.cpp src/tuner.cpp
-  src/buffers.cpp src/executor.cpp src/lifetimes.cpp
+  src/buffers.cpp src/executor.cpp src/fit.cpp src/lifetimes.cpp
   src/opencl/api.cpp src/opencl/driver.cpp src/opencl/hardware.cpp src/opencl/loader.cpp src/opencl/target_choice.cpp src/opencl/transfer.cpp)
 set_target_properties(xirrt PROPERTIES OUTPUT_NAME xirrt_sessions)
 target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -13,6 +13,7 @@
 #include "xir/ir/diagnostic.h"
 #include "xirrt/convert.h"
 #include "xirrt/file.h"
+#include "xirrt/host_memory.h"
 
 namespace xir {
 namespace {
@@ -109,9 +110,8 @@ abi::Value valueOf(const Array& array) {
 
 std::string devices(Arguments) {
   std::vector<std::string> lines;
-  for (const xirrt::Device& device : xirrt::listDevices())
-    if (device.id != "interp")
-      lines.push_back(fmt::format("{}  {} ({})", device.id, device.name, device.details));
+  for (const xirrt::Device& device : xirrt::openClDevices())
+    lines.push_back(fmt::format("{}  {} ({})", device.id, device.name, device.details));
   return lines.empty() ? "no OpenCL device found" : fmt::to_string(fmt::join(lines, "\n"));
 }
 
@@ -150,8 +150,8 @@ abi::Code invoke(const abi::Value* arguments, size_t count, abi::Value* result, 
     return abi::Code::Ok;
   } catch (const Error& error) {
     return fail(Usual, keep(error.what()));
-  } catch (const std::bad_alloc&) {
-    return fail(abi::Code::Failure, sliceOf("the host is out of memory"));
+  } catch (const std::bad_alloc& error) {
+    return fail(abi::Code::Failure, keep(xirrt::messageOf(error)));
   } catch (const std::exception& error) {
     return fail(abi::Code::Panic, keep(error.what()));
   }

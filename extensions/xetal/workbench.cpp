@@ -9,6 +9,7 @@
 
 #include "xir/ir/parser.h"
 #include "xirrt/array_file.h"
+#include "xirrt/convert.h"
 #include "xirrt/ports.h"
 
 namespace xir {
@@ -109,7 +110,8 @@ void Workbench::bind(int64_t input, const Array& array) {
 void Workbench::bindFile(int64_t input, const std::string& path) {
   Input& bound = inputAt(input);
   if (isFunction()) throw Error("a function's argument has no shape to read a file by; bind an array");
-  bound.value = xirrt::decodeArray(xirrt::mapFile(path), path, bound.type, bound.name);
+  // The file may change before the run.
+  bound.value = xirrt::copyOf(xirrt::decodeArray(xirrt::mapFile(path), path, bound.type, bound.name));
   bound.uploaded = false;
 }
 
@@ -149,7 +151,7 @@ int64_t Workbench::run(int64_t device, bool uploadAll) {
     inputs_[i].uploaded = true;
   }
   session->run();
-  for (int i = 0; i < std::ssize(session->manifest().outputs); ++i) outputs_.push_back(session->output(i));
+  outputs_ = session->outputs();
   return std::ssize(outputs_);
 }
 

@@ -27,6 +27,13 @@ xir::Request requestOf(const char* text, const xirc_options& options) {
                        .isXetal = options.language == XIRC_XETAL,
                        .options = {.targets = listOf(options.targets)}};
   if (options.schedule) request.options.schedule = xir::parseSchedule(options.schedule, "<schedule>");
+  request.options.handwritten.allowTriton = options.allow_triton != 0;
+  for (const std::string& define : listOf(options.defines)) {
+    const size_t equals = define.find('=');
+    if (equals == std::string::npos)
+      throw BadArgument(fmt::format("the define '{}' is not NAME=VALUE", define));
+    request.options.handwritten.defines[define.substr(0, equals)] = define.substr(equals + 1);
+  }
   for (const std::string& parameter : listOf(options.parameters))
     request.source.parameters.push_back(xir::xetal::parseParameter(parameter));
   for (size_t i = 0; i < options.constant_count; ++i) {

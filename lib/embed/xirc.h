@@ -32,6 +32,10 @@ typedef struct xirc_options {
   const xirc_constant* constants;
   size_t constant_count;
 
+  /* For hand-written kernels. */
+  const char* const* defines; /* Placeholders, each as "NAME=VALUE". */
+  int allow_triton;           /* Compiling Triton executes the program's Python. */
+
   /* X_eTaL only. */
   const char* function; /* As text or by name. Without one, the outputs are the top-level expressions. */
   const char* const* parameters;   /* Each as "NAME:TYPE" or "NAME:TYPE:D1,D2". */

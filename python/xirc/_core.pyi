@@ -21,6 +21,8 @@ class Request:
         path: Sequence[str],
         schedule: str,
         keys: Mapping[str, str],
+        defines: Mapping[str, str],
+        allow_triton: bool,
         /,
     ) -> None: ...
     def compile(

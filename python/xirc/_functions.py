@@ -23,7 +23,7 @@ class Function:
         self, function: str, imports: str, path: list[str], schedule: str, keys: dict[str, str], device: str
     ) -> None:
         self._arguments = (function, imports, path, schedule, keys, device)
-        request = _core.Request(imports, "<imports>", True, function, path, schedule, keys)
+        request = _core.Request(imports, "<imports>", True, function, path, schedule, keys, {}, False)
         self._core = _core.Function(request, device)
 
     def __call__(self, *arguments: ArrayLike) -> Any:

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_SIGNALS = 0.05
 
 class Device(NamedTuple):
     id: str
-    """What selects it: `opencl:0` or `interp`."""
+    """What selects it: `opencl:0`, `webgpu:0` or `interp`."""
     name: str
     details: str
 
@@ -30,7 +30,7 @@ class Port(NamedTuple):
 
 
 def devices() -> list[Device]:
-    """The OpenCL devices, GPUs first, and then the interpreter."""
+    """OpenCL's devices and WebGPU's, each with GPUs first, and then the interpreter."""
     return [Device(*device) for device in _core.devices()]
 
 
@@ -143,6 +143,8 @@ def compile(
     name: Path = "<text>",
     targets: str | Iterable[str] = (),
     bind: Mapping[str, ArrayLike] | None = None,
+    defines: Mapping[str, str | int] | None = None,
+    allow_triton: bool = False,
     function: str = "",
     parameters: str | Iterable[str] = (),
     path: Path | Iterable[Path] = (),
@@ -154,6 +156,7 @@ def compile(
     `bind` freezes inputs into the program. `schedule` is a TOML file or a preset, and `options` override its
     keys: `float="f32"`, `order="blocked"`. For X_eTaL, `function` is applied to `parameters` such as
     `"x:f32:2,3"`, and libraries are found beside the file `name` and in the folders of `path`.
+    `defines` fills the placeholders of hand-written kernels, and `allow_triton` lets their Python execute.
     """
     if language not in ("xir", "xetal"):
         raise ValueError(f"the language is 'xir' or 'xetal', not {language!r}")
@@ -165,5 +168,7 @@ def compile(
         as_texts(path),
         os.fspath(schedule),
         as_keys(options),
+        as_keys(defines or {}),
+        allow_triton,
     )
     return Program(request.compile(as_texts(parameters), as_texts(targets), dict(bind or {})))

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "xirrt.h"
+#include "xirrt/host_memory.h"
 #include "xirrt/session.h"
 
 /// A C++ object passes between two libraries, so they must be of one version.
@@ -49,8 +50,8 @@ xirrt_status guarded(xirrt_status usual, auto work) noexcept {
     return fail(XIRRT_DEVICE_FAILED, fault.what());
   } catch (const Error& fault) {
     return fail(usual, fault.what());
-  } catch (const std::bad_alloc&) {
-    return fail(XIRRT_OUT_OF_MEMORY, "the host is out of memory");
+  } catch (const std::bad_alloc& fault) {
+    return fail(XIRRT_OUT_OF_MEMORY, messageOf(fault));
   } catch (const std::exception& fault) {
     return fail(XIRRT_INTERNAL_ERROR, fault.what());
   }

@@ -195,7 +195,7 @@ xirrt_status xirrt_bind_file(xirrt_session* session, size_t input, const char* p
   return with(session, [&](Session& open) {
     const Port& port = portAt(open.manifest().inputs, narrow(input), "input");
     const std::string name = given(path, "path");
-    open.bind(narrow(input), decodeArray(mapFile(name), name, port.type, port.name));
+    open.bind(narrow(input), decodeArray(mapFile(name), name, port.type, port.name), Binding::Copy);
   });
 }
 

@@ -1,4 +1,5 @@
-/* xirrt: runs a bundle from xirc on an OpenCL device or in the interpreter. docs/embedding.md is the manual.
+/* xirrt: runs a bundle from xirc on an OpenCL or WebGPU device, or in the interpreter. docs/embedding.md is
+ * the manual.
  *
  * No function throws, aborts or prints. One that can fail returns a status, and `xirrt_message` then says
  * why. A program may be shared between threads. Sessions are independent, and each is used by one thread at a
@@ -34,12 +35,13 @@ const char* xirrt_message(void);
 /* Devices */
 
 typedef struct xirrt_device {
-  const char* id; /* "opencl:0" or "interp" */
+  const char* id; /* "opencl:0", "webgpu:0" or "interp" */
   const char* name;
   const char* details;
 } xirrt_device;
 
-/* GPUs come first. The list lasts until this thread asks again. */
+/* OpenCL's, WebGPU's, and those that were added. GPUs come first in each. The list lasts until this thread
+ * asks again. */
 xirrt_status xirrt_list_devices(const xirrt_device** devices, size_t* count);
 
 typedef struct xirrt_plugin xirrt_plugin;
@@ -108,7 +110,7 @@ xirrt_status xirrt_bind(xirrt_session* session, size_t input, xirrt_scalar scala
 xirrt_status xirrt_lend(xirrt_session* session, size_t input, xirrt_scalar scalar, const void* items,
                         size_t count);
 
-/* From a file in any format that xirrun reads. A binary one is mapped, and is lent in the same sense. */
+/* From a file in any format that xirrun reads. The file may change once this has returned. */
 xirrt_status xirrt_bind_file(xirrt_session* session, size_t input, const char* path);
 
 /* After each later run that succeeds, and unless it is then bound anew, the input takes the value of the
@@ -116,8 +118,8 @@ xirrt_status xirrt_bind_file(xirrt_session* session, size_t input, const char* p
 xirrt_status xirrt_carry(xirrt_session* session, size_t output, size_t input);
 xirrt_status xirrt_advance(xirrt_session* session, size_t input, int64_t step);
 
-/* Runs `times` times, and waits for the last. After a failure, the inputs are those of the run that failed.
- */
+/* Runs `times` times, and waits for the last. After a failed check, the inputs are those of the run that
+ * failed. After the device has failed, those that are carried or advance must be bound again. */
 xirrt_status xirrt_run(xirrt_session* session, int64_t times);
 
 /* How many runs have succeeded. */

@@ -9,6 +9,8 @@
 #include <new>
 #include <numeric>
 
+#include "xirrt/host_memory.h"
+
 namespace xirrt {
 namespace {
 
@@ -20,6 +22,7 @@ constexpr size_t kHugePage = 2 << 20;
 
 /// Touching fresh small pages takes several times as long as most work on their items.
 std::shared_ptr<std::byte> allocate(size_t bytes) {
+  requireHostMemory(static_cast<int64_t>(bytes));
   const bool huge = bytes >= 2 * kHugePage;
   const std::align_val_t alignment = huge ? std::align_val_t{kHugePage} : kAlignment;
   auto* items = static_cast<std::byte*>(::operator new(bytes, alignment));

@@ -4,6 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "fit.h"
+#include "xirrt/host_memory.h"
+
 namespace xirrt {
 namespace {
 
@@ -63,11 +66,12 @@ void Buffers::fillInput(int buffer, const Array& items, Binding binding) {
   const std::span<std::byte> bytes = items.bytes();
   const int64_t size = target_.buffers[buffer].bytes;
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
-  // A CPU device reads the host's memory as it stands, and no kernel writes to an input.
+  releaseInput(buffer);
+  // A CPU device reads the host's memory as it stands. OpenCL leaves two buffers over the same memory
+  // undefined, since their copies might part, but nothing writes to an input.
   if (binding == Binding::Share && driver_.sharesHostMemory() && size >= kLeastSharedBytes &&
       size == std::ssize(bytes) && address % target_.alignment == 0 &&
       address % bytesOf(items.type().scalar) == 0) {
-    releaseInput(buffer);
     return hold(buffer, strays_.emplace_back(makeBlock(size, std::make_shared<const Array>(items), true)));
   }
   makeWritable(buffer);
@@ -76,13 +80,17 @@ void Buffers::fillInput(int buffer, const Array& items, Binding binding) {
 
 void Buffers::releaseInput(int buffer) {
   if (!named_[buffer] || !named_[buffer]->borrowed) return;
+  // The driver keeps its own memory alive for queued work, but not the host's.
+  const bool lent = named_[buffer]->host != nullptr;
+  if (lent) driver_.finish();
   hold(buffer, nullptr);
-  finish();
+  if (lent) dropFinished();
 }
 
 void Buffers::adoptInput(int buffer, NativeBuffer memory) {
   const int64_t bytes = target_.buffers[buffer].bytes;
-  std::shared_ptr<void> adopted = driver_.adopt(memory, bytes);
+  std::shared_ptr<void> adopted = driver_.adopt(memory, bytes, true);
+  releaseInput(buffer);
   // One of our own outputs must be known as shared, or the next run would write what it reads.
   for (const int output : target_.outputs)
     for (const Share& block : pools_[output])
@@ -112,6 +120,7 @@ std::optional<Array> Buffers::handOver(int buffer, const Type& type) {
 }
 
 Buffers::Share Buffers::makeBlock(int64_t bytes, std::shared_ptr<const Array> host, bool borrowed) {
+  if (!host && driver_.onHost()) requireHostMemory(bytes);
   Block block{std::move(host), nullptr, bytes, ++serials_, borrowed};
   block.memory = driver_.allocate(block);
   return std::make_shared<const Block>(std::move(block));
@@ -140,7 +149,7 @@ void Buffers::copyBlocks(const Block& from, const Block& to, const Copy& range) 
 }
 
 void Buffers::copyOut(int buffer, NativeBuffer to, int64_t bytes) const {
-  copyBlocks(*named_[buffer], {.memory = driver_.adopt(to, bytes)}, {.bytes = bytes});
+  copyBlocks(*named_[buffer], {.memory = driver_.adopt(to, bytes, false)}, {.bytes = bytes});
 }
 
 void Buffers::finish() {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "exact.h"
 #include "xirrt/error.h"
 #include "xirrt/print.h"
@@ -29,6 +31,12 @@ Array convertItems(const Array& array, Scalar to, std::string_view context) {
     });
   });
   return result;
+}
+
+Array copyOf(const Array& array) {
+  Array copy(array.type());
+  std::ranges::copy(array.bytes(), copy.bytes().begin());
+  return copy;
 }
 
 }  // namespace xirrt

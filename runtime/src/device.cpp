@@ -33,11 +33,11 @@ Device describe(std::string id, const opencl::Hardware& hardware, std::shared_pt
           opencl::targetsFor(hardware)};
 }
 
-std::vector<Device> openClDevices() {
-  std::vector<Device> devices;
-  for (const opencl::Hardware& hardware : opencl::findHardware())
-    devices.push_back(describe(fmt::format("opencl:{}", devices.size()), hardware, nullptr));
-  return devices;
+Device unusable(std::string id, const std::string& fault) {
+  return {std::move(id), "unusable", fault,
+          [fault](const Bundle&, const LoadOptions&) -> std::unique_ptr<Executor> {
+            throw DeviceError("the device is unusable: " + fault);
+          }};
 }
 
 }  // namespace
@@ -55,8 +55,19 @@ void addDevice(Device device) {
   if (std::ranges::count(added, device.id, &Device::id) == 0) added.push_back(std::move(device));
 }
 
+std::vector<Device> openClDevices() {
+  std::vector<Device> devices;
+  for (const opencl::Hardware& hardware : opencl::findHardware()) {
+    const std::string id = fmt::format("opencl:{}", devices.size());
+    devices.push_back(hardware.fault.empty() ? describe(id, hardware, nullptr)
+                                             : unusable(id, hardware.fault));
+  }
+  return devices;
+}
+
 std::vector<Device> listDevices() {
   std::vector<Device> devices = openClDevices();
+  std::ranges::move(webGpuDevices(), std::back_inserter(devices));
   std::ranges::move(addedDevices(), std::back_inserter(devices));
   return devices;
 }
@@ -79,6 +90,7 @@ Device findDevice(const std::string& id) {
 Device deviceOfQueue(void* queue) {
   using namespace opencl;
   if (!openLoader()) throw Error(std::string(noDeviceAdvice()));
+  refuseForkedChild();
   auto* const raw = static_cast<cl_command_queue>(queue);
   if (queryQueue<cl_command_queue_properties>(raw, CL_QUEUE_PROPERTIES) &
       CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)

@@ -36,13 +36,17 @@ class Driver {
  public:
   virtual ~Driver() = default;
   virtual const Target& target() const = 0;
+  /// Whether its memory is taken from the host's.
+  virtual bool onHost() const = 0;
   /// Whether a block may lie over the host's memory, and be the faster for it.
   virtual bool sharesHostMemory() const { return false; }
 
   /// Gives the memory of a block that has all else.
   virtual std::shared_ptr<void> allocate(const Block& block) = 0;
   /// The caller's own buffer, which must hold that many bytes, and a block's as the caller may have it.
-  virtual std::shared_ptr<void> adopt(NativeBuffer /*buffer*/, int64_t /*bytes*/) { refuseBuffers(); }
+  virtual std::shared_ptr<void> adopt(NativeBuffer /*buffer*/, int64_t /*bytes*/, bool /*forKernels*/) {
+    refuseBuffers();
+  }
   virtual NativeBuffer expose(const Block& /*block*/) { refuseBuffers(); }
 
   /// The bytes may be changed as soon as this returns.
@@ -58,20 +62,10 @@ class Driver {
   virtual void finish() = 0;
   /// With `LoadOptions::profile`, after a wait: the launches since this was last called.
   virtual std::vector<Timing> takeTimings() = 0;
-
- private:
-  [[noreturn]] static void refuseBuffers() { throw Error("the device has no OpenCL buffers"); }
 };
 
 /// `report` says what the driver chose to load.
 std::unique_ptr<Executor> makeExecutor(std::unique_ptr<Driver> driver, Report report, const Bundle& bundle,
                                        const LoadOptions& options);
-
-/// The device memory that a buffer takes, and that all of a target's take.
-int64_t bytesOf(const Manifest& manifest, const Buffer& buffer);
-int64_t bytesOf(const Manifest& manifest, const Target& target);
-
-/// Throws an Error of the form "WHAT needs ..., but LIMIT ..." unless there is room.
-void checkMemory(int64_t needed, int64_t available, std::string_view what, std::string_view limit);
 
 }  // namespace xirrt

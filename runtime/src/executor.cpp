@@ -9,7 +9,6 @@
 #include "failure.h"
 #include "lifetimes.h"
 #include "xirrt/convert.h"
-#include "xirrt/print.h"
 
 namespace xirrt {
 namespace {
@@ -100,12 +99,15 @@ class QueueExecutor final : public Executor {
   }
 
   bool finish() override {
+    const std::vector<Buffers::Share> checkpoint = std::exchange(checkpoint_, {});
+    const bool wasClear = std::exchange(statusClear_, false);
     synchronize();
-    statusClear_ = !status_.failed();
-    for (size_t i = 0; status_.failed() && i < checkpoint_.size(); ++i)
-      buffers_.hold(inputBuffers_[i], checkpoint_[i]);
-    checkpoint_.clear();
-    return statusClear_;
+    if (!status_.failed()) {
+      statusClear_ = wasClear;
+      return true;
+    }
+    for (size_t i = 0; i < checkpoint.size(); ++i) buffers_.hold(inputBuffers_[i], checkpoint[i]);
+    return false;
   }
 
   std::string diagnose() override {
@@ -302,24 +304,6 @@ class QueueExecutor final : public Executor {
 std::unique_ptr<Executor> makeExecutor(std::unique_ptr<Driver> driver, Report report, const Bundle& bundle,
                                        const LoadOptions& options) {
   return std::make_unique<QueueExecutor>(std::move(driver), std::move(report), bundle, options);
-}
-
-int64_t bytesOf(const Manifest& manifest, const Buffer& buffer) {
-  if (buffer.kind == Buffer::Kind::Status) return Status::bytesFor(manifest.sites);
-  return buffer.kind == Buffer::Kind::Alias ? 0 : buffer.bytes;
-}
-
-int64_t bytesOf(const Manifest& manifest, const Target& target) {
-  int64_t total = 0;
-  for (const Buffer& buffer : target.buffers)
-    if (__builtin_add_overflow(total, bytesOf(manifest, buffer), &total)) return INT64_MAX;
-  return total;
-}
-
-void checkMemory(int64_t needed, int64_t available, std::string_view what, std::string_view limit) {
-  if (needed <= available) return;
-  throw Error(fmt::format("{} needs {} bytes ({}), but {} {} bytes ({})", what, needed, formatBytes(needed),
-                          limit, available, formatBytes(available)));
 }
 
 }  // namespace xirrt

@@ -18,20 +18,26 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".xirkernel";
+/// An older draft is of a process that was killed.
+constexpr std::chrono::hours kLongestWrite{1};
 
 std::string digestOf(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-/// Makes the folder if it is missing, and says whether nobody else can reach into it.
+/// Makes the folder if it is missing, and says whether nobody else can reach into it, or put another in its
+/// place.
 bool makePrivate(const fs::path& folder) {
   std::error_code ignored;
   fs::create_directories(folder.parent_path(), ignored);
   ::mkdir(folder.c_str(), S_IRWXU);
-  struct stat status {};
-  return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() &&
-         (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+  struct stat own {
+  }, parent{};
+  if (::lstat(folder.c_str(), &own) != 0 || ::stat(folder.parent_path().c_str(), &parent) != 0) return false;
+  const bool open = (parent.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH;
+  return S_ISDIR(own.st_mode) && own.st_uid == ::geteuid() && (own.st_mode & (S_IRWXG | S_IRWXO)) == 0 &&
+         (parent.st_uid == own.st_uid || parent.st_uid == 0) && !open;
 }
 
 }  // namespace
@@ -75,8 +81,9 @@ void KernelCache::store(const std::string& key, std::string_view binary) const {
   try {
     writeFileParts(pathOf(key), {keyOf({key, binary}), binary});
   } catch (const std::runtime_error&) {
-    return;  // A full disk, or a race with another process's `trim`, costs only a later build.
+    // A full disk costs only a later build.
   }
+  trim();
 }
 
 void KernelCache::trim() const {
@@ -90,7 +97,10 @@ void KernelCache::trim() const {
   for (fs::directory_iterator file(folder_, fault); !fault && file != end(file); file.increment(fault)) {
     std::error_code gone;
     Entry entry{file->last_write_time(gone), file->file_size(gone), file->path()};
-    if (!gone && entry.path.extension() == kExtension) entries.push_back(std::move(entry));
+    if (gone) continue;
+    if (isDraft(entry.path) && fs::file_time_type::clock::now() - entry.used > kLongestWrite)
+      fs::remove(entry.path, gone);
+    if (entry.path.extension() == kExtension) entries.push_back(std::move(entry));
   }
   std::ranges::sort(entries, std::greater(), &Entry::used);
   uint64_t total = 0;

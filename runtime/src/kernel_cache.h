@@ -23,12 +23,11 @@ class KernelCache {
 
   bool enabled() const { return !folder_.empty(); }
   std::optional<std::string> find(const std::string& key) const;
+  /// Also removes the entries that were used longest ago, until the rest are within the limit.
   void store(const std::string& key, std::string_view binary) const;
 
-  /// Removes the entries that were used longest ago, until the rest are within the limit.
-  void trim() const;
-
  private:
+  void trim() const;
   std::filesystem::path pathOf(const std::string& key) const;
 
   std::filesystem::path folder_;

@@ -93,14 +93,17 @@ void Session::advance(int input, int64_t step) {
 }
 
 void Session::run(int64_t times) {
-  if (const auto unbound = std::ranges::find(inputs_, false, &Input::bound); unbound != inputs_.end())
-    throw Error(fmt::format("input %{} is not bound", manifest().inputs[unbound - inputs_.begin()].name));
+  if (const auto unbound = std::ranges::find(inputs_, false, &Input::bound); unbound != inputs_.end()) {
+    throw Error(
+        fmt::format("input %{} {}", manifest().inputs[unbound - inputs_.begin()].name,
+                    unbound->lost ? "was lost when the device failed; bind it again" : "is not bound"));
+  }
   for (const Counter& counter : counters_)
     if (!inputs_[counter.input].value)
       throw Error(fmt::format("input %{} advances, so it cannot be a device's buffer",
                               manifest().inputs[counter.input].name));
   if (times < 1) return;
-  if (links_.empty() && counters_.empty()) return void(runBurst(times));
+  if (!inputsChange()) return void(runBurst(times));
   while (times > 0) {
     const auto start = std::chrono::steady_clock::now();
     const int64_t runs = runBurst(std::min(times, burst_));
@@ -115,19 +118,9 @@ int64_t Session::runBurst(int64_t most) {
   hasOutputs_ = false;
   changeInputs();
   std::optional<std::vector<Input>> first;
-  if (most > 1 && !(links_.empty() && counters_.empty())) {
-    first = inputs_;
-    executor_->checkpoint();
-  }
-  executor_->start();
-  int64_t runs = 1;
-  for (; runs < most && std::ranges::all_of(counters_, [&](auto& c) { return nextValue(c).has_value(); });
-       ++runs) {
-    noteRun();
-    changeInputs();
-    executor_->start();
-  }
-  if (executor_->finish()) {
+  if (most > 1 && inputsChange()) first = inputs_;
+  const auto [runs, passed] = tryRuns(most);
+  if (passed) {
     noteRun();
     hasOutputs_ = true;
     runs_ += runs;
@@ -139,6 +132,37 @@ int64_t Session::runBurst(int64_t most) {
   return runs;
 }
 
+/// Gives the number of runs, and whether all their checks passed.
+std::pair<int64_t, bool> Session::tryRuns(int64_t most) {
+  try {
+    if (most > 1 && inputsChange()) executor_->checkpoint();
+    executor_->start();
+    int64_t runs = 1;
+    for (; runs < most && std::ranges::all_of(counters_, [&](auto& c) { return nextValue(c).has_value(); });
+         ++runs) {
+      noteRun();
+      changeInputs();
+      executor_->start();
+    }
+    return {runs, executor_->finish()};
+  } catch (...) {
+    abandonRuns();
+    throw;
+  }
+}
+
+/// Nobody knows how far the queued runs got, and to go on from there would give wrong results unseen.
+void Session::abandonRuns() {
+  carryDue_ = false;
+  for (const Link& link : links_) inputs_[link.input] = {.lost = true};
+  for (const Counter& counter : counters_) inputs_[counter.input] = {.lost = true};
+  try {
+    executor_->finish();
+  } catch (const Error&) {
+    // The first fault is the one to report.
+  }
+}
+
 void Session::noteRun() {
   carryDue_ = !links_.empty();
   for (const Counter& counter : counters_) inputs_[counter.input].stepDue = true;
@@ -147,7 +171,12 @@ void Session::noteRun() {
 void Session::carryIfDue() {
   if (!std::exchange(carryDue_, false)) return;
   hasOutputs_ = false;
-  executor_->carry(links_);
+  try {
+    executor_->carry(links_);
+  } catch (...) {
+    abandonRuns();
+    throw;
+  }
 }
 
 void Session::changeInputs() {
@@ -188,6 +217,12 @@ Array Session::output(int index) {
   Array items(port.type);
   executor_->download(index, items);
   return items;
+}
+
+std::vector<Array> Session::outputs() {
+  std::vector<Array> all(manifest().outputs.size());
+  for (int i = 0; i < std::ssize(all); ++i) all[i] = output(i);
+  return all;
 }
 
 void Session::read(int index, const Array& into) {

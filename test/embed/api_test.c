@@ -39,7 +39,7 @@ static void devicesAreListed(const xirrt_program* tally) {
   size_t count = 0;
   OK(xirrt_list_devices(&devices, &count));
   CHECK(count >= 2 && !strcmp(devices[0].id, "opencl:0") && !strcmp(devices[count - 1].id, "interp"));
-  CONTAINS(devices[count - 2].id, "opencl:");
+  CHECK(strcmp(devices[count - 2].id, "interp"));
 }
 
 static void programsDescribeThemselves(const xirrt_program* tally) {
@@ -188,6 +188,55 @@ static void theCompilerTakesSchedules(void) {
   refuses(NULL, (xirc_options){0}, XIRRT_BAD_ARGUMENT, "`text` is NULL");
 }
 
+static void theCompilerFillsPlaceholders(void) {
+  const char* text =
+      "%y = kernel opencl i32 [] grid=[1] {\n  kernel void k(global int* y) { *y = {{N}}; }\n}\noutput %y\n";
+  xirrt_program* program = compile(text, &(xirc_options){.defines = (const char*[]){"N=41 + 1", NULL}});
+  const char* source = NULL;
+  OK(xirrt_kernel_source(program, NULL, &source));
+  CONTAINS(source, "41 + 1");
+  xirrt_free_program(program);
+  refuses(text, (xirc_options){.defines = (const char*[]){"N", NULL}}, XIRRT_BAD_ARGUMENT, "not NAME=VALUE");
+}
+
+static void aBoundFileMayChange(void) {
+  enum { kItems = 1 << 20 };
+  xirrt_program* program = compile("%x = input i64 [1048576]\n%y = reduce add %x\noutput %y\n",
+                                   &(xirc_options){.targets = kPortable});
+  xirrt_session* session = NULL;
+  OK(xirrt_open(program, NULL, &session));
+  FILE* file = fopen("state.bin", "w");
+  for (int i = 0; i < kItems; ++i) CHECK(fwrite(&(int64_t){1}, sizeof(int64_t), 1, file) == 1);
+  CHECK(fclose(file) == 0);
+  OK(xirrt_bind_file(session, 0, "state.bin"));
+  CHECK(fclose(fopen("state.bin", "w")) == 0);
+  int64_t sum = 0;
+  OK(xirrt_run(session, 1));
+  OK(xirrt_read(session, 0, XIRRT_I64, &sum, 1));
+  CHECK(sum == kItems);
+  xirrt_close(session);
+  xirrt_free_program(program);
+}
+
+static void webGpuIsOpenedIfListed(void) {
+  const xirrt_device* devices = NULL;
+  size_t count = 0, at = 0;
+  OK(xirrt_list_devices(&devices, &count));
+  while (at < count && strcmp(devices[at].id, "webgpu:0")) ++at;
+  xirrt_program* program = compile("%x = input f32 []\n%y = map neg %x\noutput %y\n",
+                                   &(xirc_options){.targets = (const char*[]){"webgpu", NULL}});
+  xirrt_session* session = NULL;
+  CHECK(xirrt_open(program, "webgpu:0", &session) == (at < count ? XIRRT_OK : XIRRT_NO_DEVICE));
+  xirrt_free_program(program);
+  if (!session) return;
+  float item = 3;
+  OK(xirrt_bind(session, 0, XIRRT_F32, &item, 1));
+  OK(xirrt_run(session, 1));
+  OK(xirrt_read(session, 0, XIRRT_F32, &item, 1));
+  CHECK(item == -3);
+  xirrt_close(session);
+}
+
 static void theCompilerTakesXetal(void) {
   xirrt_program* program =
       compile("u:s_um := { x -> '+ r_/ x }", &(xirc_options){.language = XIRC_XETAL,
@@ -216,6 +265,9 @@ int main(void) {
   largeArraysMayLieAnywhere();
   theCallersOpenClIsShared(tally);
   theCompilerTakesSchedules();
+  theCompilerFillsPlaceholders();
   theCompilerTakesXetal();
+  aBoundFileMayChange();
+  webGpuIsOpenedIfListed();
   xirrt_free_program(tally);
 }

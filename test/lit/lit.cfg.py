@@ -38,6 +38,16 @@ for script in ("agrees", "benchmark"):
     config.substitutions.append(
         (f"%{script}", shlex.join([sys.executable, str(here / "Inputs" / f"{script}.py")]))
     )
+# Followed by a plan in quotes; see test/faults/shim.h. AddressSanitizer would rather be loaded first.
+shim = shlex.quote(f"LD_PRELOAD={build / 'test' / 'bin' / 'libxir_shim.so'}")
+config.substitutions.append(
+    ("%shim=", f"env ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 {shim} XIR_SHIM=")
+)
+# Followed by a command, which may mount what nobody else sees.
+private_mounts = ["unshare", "--map-root-user", "--mount"]
+config.substitutions.append(("%private_mounts", shlex.join(private_mounts)))
+if subprocess.run([*private_mounts, "true"], capture_output=True, check=False).returncode == 0:
+    config.available_features.add("mounts")
 config.available_features.update(tool for tool in ("oclgrind", "ptxas") if shutil.which(tool))
 devices = subprocess.run(
     [build / "bin" / "xirrun", "--list-devices"],

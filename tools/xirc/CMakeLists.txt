@@ -7,7 +7,7 @@ if(NOT XIR_SANITIZE)
   find_package(mimalloc REQUIRED)
   target_link_libraries(xirc PRIVATE mimalloc)
 endif()
-target_link_libraries(xirc PRIVATE xir_header xir_llvm xir_request CLI11::CLI11)
+target_link_libraries(xirc PRIVATE xir_header xir_llvm xir_request xir_tool CLI11::CLI11)
 # The command line is parsed once, and optimising CLI11 only slows the build.
 set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tool.h"
 #include "xir/driver/compile.h"
 #include "xirrt/file.h"
 #include "xirrt/print.h"
@@ -152,7 +153,7 @@ std::variant<Flags, int> parseFlags(int argc, char** argv) {
     if (flags.candidates && flags.emit != "bundle")
       throw CLI::ValidationError("--candidates", "makes only bundles");
   } catch (const CLI::ParseError& fault) {
-    return app.exit(fault) == 0 ? 0 : kWrongUsage;
+    return app.exit(fault) == 0 ? tool::kSuccess : tool::kWrongUsage;
   }
   return flags;
 }

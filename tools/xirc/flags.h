@@ -11,8 +11,6 @@
 
 namespace xirc {
 
-inline constexpr int kFailure = 1, kWrongUsage = 2;
-
 struct Flags {
   std::string input, output, emit = "bundle", schedule;
   std::vector<std::string> targets, printAfter;

@@ -1,9 +1,8 @@
 // xirc: reads a program, and writes its bundle or one of the forms on the way to it.
-#include <fmt/format.h>
-
 #include <filesystem>
 
 #include "flags.h"
+#include "tool.h"
 #include "xir/embed/header.h"
 #include "xir/embed/request.h"
 #include "xir/ir/parser.h"
@@ -14,8 +13,6 @@
 namespace xirc {
 namespace {
 
-void remark(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
-
 xir::CompileOptions optionsOf(const Flags& flags, const xir::Program& program, const std::string& name) {
   xir::CompileOptions options{
       .sourceName = std::filesystem::path(name).filename().string(),
@@ -25,7 +22,7 @@ xir::CompileOptions optionsOf(const Flags& flags, const xir::Program& program, c
       .oneModule = !flags.makesBundle(),
       .candidates = flags.candidates,
       .printAfter = flags.printAfter,
-      .print = remark,
+      .print = tool::remark,
       .handwritten = flags.handwritten};
   for (const auto& [key, value] : flags.overrides) options.schedule.set(key, value);
   std::vector<xir::Freeze> freezes;
@@ -71,17 +68,16 @@ std::string make(const Flags& flags, const xir::Program& program, const xir::Com
 }
 
 std::string outputOf(const Flags& flags) {
-  std::string path = flags.output;
-  const bool fromFile = !flags.input.empty() && flags.input != "-";
-  if (path.empty() && (!fromFile || (flags.emit != "bundle" && flags.emit != "spirv"))) return "-";
-  if (path.empty())
-    path = std::filesystem::path(flags.input)
-               .replace_extension(flags.emit == "bundle" ? ".bundle" : ".spv")
-               .string();
-  std::error_code missing;
-  if (std::filesystem::equivalent(path, flags.input, missing))
-    throw xir::Error(fmt::format("{} is the input; choose another output with -o", path));
-  return path;
+  if (!flags.output.empty()) return flags.output;
+  if (flags.input.empty() || flags.input == "-" || (flags.emit != "bundle" && flags.emit != "spirv"))
+    return "-";
+  return std::filesystem::path(flags.input).replace_extension(flags.emit == "bundle" ? ".bundle" : ".spv");
+}
+
+std::vector<std::string> sourcesOf(const Flags& flags) {
+  std::vector<std::string> sources = {flags.input, flags.schedule};
+  for (const auto& [key, value] : flags.bindings) sources.push_back(tool::fileOfBinding(value));
+  return sources;
 }
 
 xir::Program read(const Flags& flags, const std::string& name) {
@@ -96,27 +92,21 @@ void perform(const Flags& flags) {
   const std::string name = flags.input.empty() ? "<function>" : flags.input == "-" ? "<stdin>" : flags.input;
   const xir::Program program = read(flags, name);
   const std::string output = outputOf(flags);
-  xirrt::writeFile(output, make(flags, program, optionsOf(flags, program, name)));
+  tool::checkOutputs({&output, 1}, sourcesOf(flags));
+  const xir::CompileOptions options = optionsOf(flags, program, name);
+  const std::string result = make(flags, program, options);
+  xirrt::checkMappedFiles();
+  xirrt::writeFile(output, result);
 }
 
 }  // namespace
 }  // namespace xirc
 
 int main(int argc, char** argv) {
-  try {
+  return tool::run("xirc", [&] {
     const auto parsed = xirc::parseFlags(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     xirc::perform(std::get<xirc::Flags>(parsed));
-    return 0;
-  } catch (const xirrt::Error& fault) {
-    // A fault in a source file already begins with its place.
-    const std::string_view text = fault.what();
-    xirc::remark(
-        fmt::format("{}{}\n", text.find(": error: ") == std::string_view::npos ? "xirc: error: " : "", text));
-  } catch (const std::bad_alloc&) {
-    xirc::remark("xirc: error: the host is out of memory\n");
-  } catch (const std::exception& fault) {
-    xirc::remark(fmt::format("xirc: internal error: {}\n", xirrt::printable(fault.what())));
-  }
-  return xirc::kFailure;
+    return tool::kSuccess;
+  });
 }

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "tool.h"
 #include "xirrt/text.h"
 
 namespace xirrun {
@@ -129,7 +130,7 @@ std::variant<Flags, int> parseFlags(int argc, const char* const* argv) {
     app.parse(argc, argv);
     checkValues(flags);
   } catch (const CLI::ParseError& fault) {
-    return app.exit(fault) == 0 ? kSuccess : kWrongUsage;
+    return app.exit(fault) == 0 ? tool::kSuccess : tool::kWrongUsage;
   }
   if (flags.device == "cpu") flags.device = "interp";
   flags.load.profile = flags.time || !flags.trace.empty();

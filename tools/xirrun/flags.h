@@ -11,8 +11,6 @@
 
 namespace xirrun {
 
-inline constexpr int kSuccess = 0, kFailure = 1, kWrongUsage = 2;
-
 struct Assignment {
   std::string key, value;
 };

@@ -1,103 +1,28 @@
 // xirrun: runs a bundle. Results go to standard output, and everything else to standard error.
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <filesystem>
-#include <new>
-#include <set>
 
 #include "flags.h"
+#include "outputs.h"
 #include "repeats.h"
 #include "reports.h"
 #include "timing.h"
+#include "tool.h"
 #include "xir/interp/device.h"
-#include "xirrt/array_file.h"
-#include "xirrt/image.h"
-#include "xirrt/ports.h"
-#include "xirrt/print.h"
+#include "xirrt/file.h"
 #include "xirrt/session.h"
-#include "xirrt/webgpu.h"
 
 namespace xirrun {
 namespace {
 
 using namespace xirrt;
-namespace fs = std::filesystem;
+using namespace tool;
 
 void print(std::string_view text) { writeFile("-", text); }
-void remark(std::string_view text) { std::fputs(printable(text).c_str(), stderr); }
 
 int64_t bytesIn(std::span<const Array> arrays) {
   int64_t bytes = 0;
   for (const Array& array : arrays) bytes += array.type().bytes();
   return bytes;
-}
-
-bool isImage(const std::string& path) { return extensionOf(path) == ".png"; }
-
-/// The files that each output goes to. One with none is printed.
-using Destinations = std::vector<std::vector<std::string>>;
-
-Destinations destinationsOf(std::span<const Port> ports, std::span<const Assignment> outputs) {
-  Destinations destinations(ports.size());
-  for (const auto& [key, path] : outputs) {
-    const int output = findPort(ports, key, "output");
-    if (isImage(path)) checkImageType(path, ports[output].type);
-    destinations[output].push_back(path);
-  }
-  return destinations;
-}
-
-/// An output that nothing will look at stays on the device, and is empty here.
-std::vector<Array> download(Session& session, const Destinations& destinations, bool all) {
-  std::vector<Array> outputs(destinations.size());
-  for (int i = 0; i < std::ssize(outputs); ++i)
-    if (all || !destinations[i].empty()) outputs[i] = session.output(i);
-  return outputs;
-}
-
-void writeOutput(const std::string& path, const Array& output) {
-  (isImage(path) ? writeImage : writeArray)(path, output);
-}
-
-/// Files come first, so that nothing is printed if one cannot be written.
-void deliver(std::span<const Array> outputs, const Destinations& destinations, const Flags& flags) {
-  for (size_t i = 0; i < outputs.size(); ++i)
-    for (const std::string& path : destinations[i]) writeOutput(path, outputs[i]);
-  const bool terminal = ::isatty(STDOUT_FILENO) != 0;
-  for (size_t i = 0; i < outputs.size(); ++i)
-    if (destinations[i].empty() && !flags.bench)
-      terminal ? print(formatAbridged(outputs[i])) : writeArray("-", outputs[i]);
-}
-
-/// Where one repeat's copy of an `--output` file goes: `out/w.npy` gives `FOLDER/w-0007.npy`.
-std::string numbered(const fs::path& folder, const fs::path& file, int64_t repeat) {
-  return folder / fmt::format("{}-{:04}{}", file.stem().string(), repeat, file.extension().string());
-}
-
-constexpr const char* kBatchFile = "batch.out";
-
-void makeRepeatsFolder(const std::string& folder, const Destinations& destinations) {
-  std::set<fs::path> names = {kBatchFile};
-  for (const std::vector<std::string>& paths : destinations)
-    for (const fs::path path : paths)
-      if (!names.insert(path.filename()).second)
-        throw Error(fmt::format("two outputs would be saved as {}", numbered(folder, path, 0)));
-  std::error_code fault;
-  fs::create_directories(folder, fault);
-  if (fault) throw Error(fmt::format("cannot make the folder {}: {}", folder, fault.message()));
-}
-
-void saveRepeat(Session& session, const Destinations& destinations, const std::string& folder,
-                int64_t repeat) {
-  streamFile(numbered(folder, kBatchFile, repeat), [&](const Sink& sink) {
-    for (int i = 0; i < std::ssize(destinations); ++i) {
-      const Array output = session.output(i);
-      if (destinations[i].empty()) printArray(output, sink);
-      for (const std::string& path : destinations[i]) writeOutput(numbered(folder, path, repeat), output);
-    }
-  });
 }
 
 std::shared_ptr<const Bundle> loadBundle(const std::string& path) {
@@ -109,24 +34,24 @@ int runBundle(const Flags& flags) {
   const std::shared_ptr<const Bundle> bundle = loadBundle(flags.bundle);
   const Phase load = phases.end("load");
   // Slips in the command line are found before the driver starts, which may take a second.
-  const Destinations destinations = destinationsOf(bundle->manifest.outputs, flags.outputs);
+  const Outputs destinations(bundle->manifest, flags);
   Repeats repeats(bundle->manifest, flags);
-  const bool saves = !flags.saveRepeats.empty();
-  if (saves) makeRepeatsFolder(flags.saveRepeats, destinations);
+  const int64_t inputBytes = bytesIn(repeats.inputs());
   phases.end("read");
 
   const Device device = findDevice(flags.device);
   Session session(bundle, device, flags.load);
   const Phase setup = phases.end("set-up");
   repeats.prepare(session);
-  phases.end("upload", bytesIn(repeats.inputs()));
-  const auto save = [&](int64_t repeat) { saveRepeat(session, destinations, flags.saveRepeats, repeat); };
-  repeats.run(session, saves ? std::function(save) : nullptr);
+  phases.end("upload", inputBytes);
+  const auto save = [&](int64_t repeat) { destinations.saveRepeat(session, repeat); };
+  repeats.run(session, flags.saveRepeats.empty() ? nullptr : std::function(save));
   const double secondsPerRun = flags.bench ? benchmark(session) : 0;
   const Phase run = phases.end("run");
-  const std::vector<Array> outputs = download(session, destinations, !flags.bench || flags.check);
+  const std::vector<Array> outputs = destinations.download(session);
   phases.end("download", bytesIn(outputs));
-  deliver(outputs, destinations, flags);
+  checkMappedFiles();
+  destinations.deliver(outputs);
   phases.end("write");
 
   const Report& report = session.report();
@@ -138,12 +63,14 @@ int runBundle(const Flags& flags) {
   if (!flags.trace.empty()) writeFile(flags.trace, traceJson(device, report, phases.all(), run.start));
   if (!flags.check) return kSuccess;
   const xir::CheckReport verdict = xir::checkOutputs(*bundle, repeats.inputs(), outputs, flags.tolerance);
+  checkMappedFiles();
   remark(verdict.text);
   return verdict.passed ? kSuccess : kFailure;
 }
 
 void tuneBundle(const Flags& flags) {
   const std::shared_ptr<const Bundle> bundle = loadBundle(flags.bundle);
+  tool::checkOutputs({&flags.tune, 1}, sourcesOf(flags));
   const Repeats repeats(bundle->manifest, flags);
   const auto progress = [](int done, int all) { showProgress("candidate", done, all); };
   const Tuned tuned =
@@ -153,9 +80,7 @@ void tuneBundle(const Flags& flags) {
 }
 
 void printDevices() {
-  std::vector<Device> devices = listDevices();
-  const std::vector<Device> more = webGpuDevices();
-  devices.insert(devices.end() - 1, more.begin(), more.end());  // The interpreter stays last.
+  const std::vector<Device> devices = listDevices();
   if (!devices.front().id.starts_with("opencl")) remark(fmt::format("xirrun: {}\n", noDeviceAdvice()));
   print(printable(deviceList(devices)));
 }
@@ -178,16 +103,9 @@ int perform(const Flags& flags) {
 }  // namespace xirrun
 
 int main(int argc, char** argv) {
-  try {
+  return tool::run("xirrun", [&] {
     const auto parsed = xirrun::parseFlags(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     return xirrun::perform(std::get<xirrun::Flags>(parsed));
-  } catch (const xirrt::Error& fault) {
-    xirrun::remark(fmt::format("xirrun: error: {}\n", fault.what()));
-  } catch (const std::bad_alloc&) {
-    std::fputs("xirrun: error: the host is out of memory\n", stderr);
-  } catch (const std::exception& fault) {
-    xirrun::remark(fmt::format("xirrun: internal error: {}\n", fault.what()));
-  }
-  return xirrun::kFailure;
+  });
 }

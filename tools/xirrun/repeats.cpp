@@ -51,10 +51,18 @@ Array Repeats::read(int input) const {
                   input + 1, port.name, port.type.str()));
 }
 
-void Repeats::prepare(Session& session) const {
+void Repeats::prepare(Session& session) {
   for (const Link& link : links_) session.carry(link.output, link.input);
   for (const auto& [input, step] : steps_) session.advance(input, step);
-  for (int i = 0; i < std::ssize(inputs_); ++i) session.bind(i, inputs_[i]);
+  for (int i = 0; i < std::ssize(inputs_); ++i) bind(session, i);
+}
+
+// Repeats may go on for hours, so they must not depend on a file that has only been mapped.
+void Repeats::bind(Session& session, int input) {
+  if (flags_.repeat == 1) return session.bind(input, inputs_[input]);
+  session.bind(input, inputs_[input], Binding::Copy);
+  checkMappedFiles();
+  if (!flags_.check) inputs_[input] = {};
 }
 
 void Repeats::run(Session& session, const std::function<void(int64_t)>& save) {
@@ -81,7 +89,7 @@ void Repeats::runSome(Session& session, int64_t times) {
   for (const int input : refreshed_) {
     if (session.runs() == 0) break;
     inputs_[input] = read(input);
-    session.bind(input, inputs_[input]);
+    bind(session, input);
   }
   session.run(times);
 }

@@ -16,16 +16,17 @@ class Repeats {
   Repeats(const xirrt::Manifest& manifest, const Flags& flags);
 
   /// Binds the inputs, and tells the session how they change.
-  void prepare(xirrt::Session& session) const;
+  void prepare(xirrt::Session& session);
 
   /// Makes every repeat. `save` may be empty, or is called after each with its number from 0.
   void run(xirrt::Session& session, const std::function<void(int64_t)>& save);
 
-  /// Those of the first repeat before `run`. Under `--check`, those of the last repeat after it.
+  /// Those of the first repeat before `prepare`. Under `--check`, those of the last repeat after `run`.
   std::span<const xirrt::Array> inputs() const { return inputs_; }
 
  private:
   xirrt::Array read(int input) const;
+  void bind(xirrt::Session& session, int input);
   void runSome(xirrt::Session& session, int64_t times);
   void recallInputs(xirrt::Session& session);
 

@@ -5,6 +5,7 @@
 
 #include "xir/interp/interpreter.h"
 #include "xir/ir/parser.h"
+#include "xirrt/convert.h"
 
 namespace xir {
 namespace {
@@ -107,12 +108,6 @@ class Interpreter final : public xirrt::Executor {
   const xirrt::Report& report() override { return report_; }
 
  private:
-  static Array copyOf(const Array& array) {
-    Array copy(array.type());
-    std::ranges::copy(array.bytes(), copy.bytes().begin());
-    return copy;
-  }
-
   Call call_;
   Order order_;
   std::vector<Array> outputs_;

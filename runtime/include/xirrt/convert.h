@@ -11,4 +11,7 @@ namespace xirrt {
 /// that begins with `context` and names the first such item. An array already of that type is shared.
 Array convertItems(const Array& array, Scalar to, std::string_view context);
 
+/// The same items, in storage of their own.
+Array copyOf(const Array& array);
+
 }  // namespace xirrt

@@ -79,6 +79,7 @@ struct Link {
 
 /// A `cl_mem`.
 using NativeBuffer = void*;
+[[noreturn]] inline void refuseBuffers() { throw Error("the device has no OpenCL buffers"); }
 
 /// One bundle loaded on one device. Arrays have their declared types. The Session sees to it that every input
 /// is uploaded before a run, and that a run has ended well before a download. Each call takes effect after
@@ -95,7 +96,8 @@ class Executor {
   virtual void checkpoint() = 0;
 
   virtual void start() = 0;
-  /// Waits for every run, and says whether all their checks passed. Either way, another run may follow.
+  /// Waits for every run, and says whether all their checks passed. Another run may follow, even if this
+  /// or `start` has thrown.
   virtual bool finish() = 0;
   /// The first failure's message, straight after runs on the present inputs have failed.
   virtual std::string diagnose() = 0;
@@ -110,9 +112,6 @@ class Executor {
   virtual void copyOutput(int /*output*/, NativeBuffer /*to*/) { refuseBuffers(); }
 
   virtual const Report& report() = 0;
-
- private:
-  [[noreturn]] static void refuseBuffers() { throw Error("the device has no OpenCL buffers"); }
 };
 
 struct Device {
@@ -125,10 +124,13 @@ struct Device {
   std::vector<std::string> targets;
 };
 
-/// Makes a device known to the two functions below, unless its id is taken.
+/// Makes a device known to `listDevices` and `findDevice`, unless its id is taken.
 void addDevice(Device device);
 
-/// Every OpenCL device, GPUs first and then in the order of the platforms, and then those that were added.
+/// GPUs first, and then in the order of the platforms. One whose driver fails comes last, and loads nothing.
+std::vector<Device> openClDevices();
+
+/// Those, then WebGPU's, then those that were added.
 std::vector<Device> listDevices();
 
 /// The Error lists the devices that exist, or says what to install. Finding an added one starts no driver.

@@ -33,8 +33,9 @@ class Session {
   void carry(int output, int input);
   void advance(int input, int64_t step);
 
-  /// Runs `times` times, and waits only now and then. After an Error there are no outputs, and the inputs are
-  /// those of the first run that failed, so the session can go on from there.
+  /// Runs `times` times, and waits only now and then. After a failure there are no outputs. If a check
+  /// failed, the inputs are those of the first run that failed, so the session can go on from there. If the
+  /// device did, those that are carried or advance must be bound again.
   void run(int64_t times = 1);
   /// How many runs have succeeded.
   int64_t runs() const { return runs_; }
@@ -42,7 +43,8 @@ class Session {
   /// An output of the last run, provided that nothing has been bound since. The caller may write to its
   /// items, and no later run does.
   Array output(int index);
-  /// The same, into an array of the output's type.
+  std::vector<Array> outputs();
+  /// One, into an array of the output's type.
   void read(int index, const Array& into);
   /// The buffer that begins with that output, until the next `bind` or `run`.
   NativeBuffer outputBuffer(int index);
@@ -59,6 +61,7 @@ class Session {
     bool bound = false;
     std::optional<int64_t> value;  ///< Of a single integer that the host gave.
     bool stepDue = false;
+    bool lost = false;  ///< Why it is not bound.
   };
   struct Counter {
     int input;
@@ -69,6 +72,9 @@ class Session {
   const Port& steadyInput(int input) const;
   const Port& finishedOutput(int index) const;
   int64_t runBurst(int64_t most);
+  std::pair<int64_t, bool> tryRuns(int64_t most);
+  void abandonRuns();
+  bool inputsChange() const { return !links_.empty() || !counters_.empty(); }
   void noteRun();
   void carryIfDue();
   void changeInputs();

@@ -1,56 +1,67 @@
 #include "api.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <pthread.h>
 
-#include "xirrt/device.h"
+#include <algorithm>
 
 namespace xirrt::opencl {
 namespace {
 
-std::string_view likelyCause(cl_int code) {
-  switch (code) {
-    case CL_DEVICE_NOT_AVAILABLE: return "the device is busy or gone";
-    case CL_COMPILER_NOT_AVAILABLE: return "the driver has no compiler";
-    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
-      return "the device is out of memory; another program may be using it";
-    case CL_OUT_OF_RESOURCES: return "a kernel needs more than the device has, or an earlier one crashed";
-    case CL_OUT_OF_HOST_MEMORY: return "the host is out of memory";
-    case CL_BUILD_PROGRAM_FAILURE: return "the driver could not build the code";
-    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
-    case CL_INVALID_COMMAND_QUEUE:
-      return "an earlier kernel crashed, or the driver stopped it for taking too long";
-    case CL_INVALID_BINARY: return "the code is not for this device";
-    case CL_INVALID_KERNEL_NAME: return "the code has no such kernel";
-    case CL_INVALID_ARG_INDEX:
-    case CL_INVALID_ARG_VALUE:
-    case CL_INVALID_ARG_SIZE:
-    case CL_INVALID_KERNEL_ARGS: return "the manifest's arguments do not match the kernel's";
-    case CL_INVALID_WORK_GROUP_SIZE:
-    case CL_INVALID_WORK_ITEM_SIZE: return "the work-group is too large; compile with a smaller --work-group";
-    case CL_INVALID_GLOBAL_WORK_SIZE: return "the launch is too large for the device";
-    case CL_INVALID_BUFFER_SIZE: return "a buffer is too large for the device";
-    default: return "the driver refused the call";
-  }
-}
+struct Cause {
+  cl_int code;
+  std::string_view name, likely;
+};
 
-bool forked = false;
+constexpr std::string_view kCrashed =
+    "an earlier kernel crashed, or the driver stopped it for taking too long";
+constexpr std::string_view kArguments = "the manifest's arguments do not match the kernel's";
+constexpr std::string_view kWorkGroup = "the work-group is too large; compile with a smaller --work-group";
+constexpr std::string_view kBroken = "the driver is not properly installed, or has been reset";
+
+#define XIRRT_CODE(code) code, #code
+constexpr Cause kCauses[] = {
+    {XIRRT_CODE(CL_DEVICE_NOT_AVAILABLE), "the device is busy or gone"},
+    {XIRRT_CODE(CL_COMPILER_NOT_AVAILABLE), "the driver has no compiler"},
+    {XIRRT_CODE(CL_MEM_OBJECT_ALLOCATION_FAILURE),
+     "the device is out of memory; another program may be using it"},
+    {XIRRT_CODE(CL_OUT_OF_RESOURCES), "a kernel needs more than the device has, or an earlier one crashed"},
+    {XIRRT_CODE(CL_OUT_OF_HOST_MEMORY), "the host is out of memory"},
+    {XIRRT_CODE(CL_PROFILING_INFO_NOT_AVAILABLE), "the device cannot time its kernels"},
+    {XIRRT_CODE(CL_MEM_COPY_OVERLAP), "a buffer is copied onto itself"},
+    {XIRRT_CODE(CL_BUILD_PROGRAM_FAILURE), "the driver could not build the code"},
+    {XIRRT_CODE(CL_MAP_FAILURE), "the host cannot pin that much memory"},
+    {XIRRT_CODE(CL_MISALIGNED_SUB_BUFFER_OFFSET), "a bound sub-buffer is not aligned for the device"},
+    {XIRRT_CODE(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), kCrashed},
+    {XIRRT_CODE(CL_INVALID_COMMAND_QUEUE), kCrashed},
+    {XIRRT_CODE(CL_INVALID_VALUE), "the driver does not take one of the arguments"},
+    {XIRRT_CODE(CL_INVALID_OPERATION), "the device lacks that feature"},
+    {XIRRT_CODE(CL_INVALID_PLATFORM), kBroken},
+    {XIRRT_CODE(CL_INVALID_DEVICE), kBroken},
+    {XIRRT_CODE(CL_INVALID_CONTEXT), kBroken},
+    {XIRRT_CODE(CL_INVALID_MEM_OBJECT), "the buffer has been released, or is none"},
+    {XIRRT_CODE(CL_INVALID_BINARY), "the code is not for this device"},
+    {XIRRT_CODE(CL_INVALID_BUILD_OPTIONS), "the driver is older than OpenCL 1.2"},
+    {XIRRT_CODE(CL_INVALID_KERNEL_NAME), "the code has no such kernel"},
+    {XIRRT_CODE(CL_INVALID_ARG_INDEX), kArguments},
+    {XIRRT_CODE(CL_INVALID_ARG_VALUE), kArguments},
+    {XIRRT_CODE(CL_INVALID_ARG_SIZE), kArguments},
+    {XIRRT_CODE(CL_INVALID_KERNEL_ARGS), kArguments},
+    {XIRRT_CODE(CL_INVALID_WORK_GROUP_SIZE), kWorkGroup},
+    {XIRRT_CODE(CL_INVALID_WORK_ITEM_SIZE), kWorkGroup},
+    {XIRRT_CODE(CL_INVALID_GLOBAL_WORK_SIZE), "the launch is too large for the device"},
+    {XIRRT_CODE(CL_INVALID_BUFFER_SIZE), "a buffer is too large for the device"},
+    {-9999, "NVIDIA's own", "a kernel read or wrote outside its buffers"},
+};
+#undef XIRRT_CODE
 
 bool findFunctions() {
-  ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  ForkWatch<kLibrary>::start();
   // A program's own loader comes first, as does a simulator that was preloaded. Neither is ever closed.
   void* library = RTLD_DEFAULT;
   if (!::dlsym(library, "clGetPlatformIDs") && !(library = ::dlopen("libOpenCL.so.1", RTLD_NOW)))
     return false;
-  const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(library, name));
-    return function != nullptr;
-  };
-  find(clCreateProgramWithIL, "clCreateProgramWithIL");
-#define XIRRT_FIND(name) &&find(name, #name)
-  return true XIRRT_OPENCL_1_2_FUNCTIONS(XIRRT_FIND);
-#undef XIRRT_FIND
+  findFunction(library, "clCreateProgramWithIL", clCreateProgramWithIL);
+  return true XIRRT_OPENCL_1_2_FUNCTIONS(XIRRT_FIND_FUNCTION);
 }
 
 }  // namespace
@@ -60,14 +71,12 @@ bool openLoader() {
   return found;
 }
 
-void refuseForkedChild() {
-  if (forked)
-    throw DeviceError("OpenCL does not survive a fork; start the process afresh, as Python's `spawn` does");
-}
-
 void fail(cl_int code, std::string_view call, std::string_view kernel) {
-  throw DeviceError(fmt::format("{} failed{}{} with OpenCL error {}: {}", call,
-                                kernel.empty() ? "" : " for kernel ", kernel, code, likelyCause(code)));
+  const auto* cause = std::ranges::find(kCauses, code, &Cause::code);
+  throw DeviceError(fmt::format(
+      "{} failed{}{} with OpenCL error {}{}", call, kernel.empty() ? "" : " for kernel ", kernel, code,
+      cause == std::end(kCauses) ? ": the driver refused the call"
+                                 : fmt::format(" ({}): {}", cause->name, cause->likely)));
 }
 
 Context retain(cl_context context) {

@@ -6,10 +6,11 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
-#include <memory>
 #include <string>
 #include <string_view>
-#include <type_traits>
+#include <vector>
+
+#include "../foreign.h"
 
 namespace xirrt::opencl {
 
@@ -25,24 +26,14 @@ namespace xirrt::opencl {
   F(clRetainCommandQueue) F(clRetainContext) F(clRetainMemObject) F(clSetKernelArg) F(clWaitForEvents)
 // clang-format on
 
-// Within this namespace, these pointers hide the functions that the header declares. `openLoader` sets them.
-#define XIRRT_DECLARE(name) inline decltype(&::name) name = nullptr;
-XIRRT_OPENCL_1_2_FUNCTIONS(XIRRT_DECLARE)
-XIRRT_DECLARE(clCreateProgramWithIL)  // Stays null with a loader older than OpenCL 2.1.
-#undef XIRRT_DECLARE
+XIRRT_OPENCL_1_2_FUNCTIONS(XIRRT_DECLARE_FUNCTION)
+XIRRT_DECLARE_FUNCTION(clCreateProgramWithIL)  // Stays null with a loader older than OpenCL 2.1.
 
 /// Whether the machine has an OpenCL loader. Nothing else here may be called until this has said so.
 bool openLoader();
 
-/// Throws a DeviceError in a child that was forked after that. It lacks the drivers' threads, and would hang.
-void refuseForkedChild();
-
-template <class Raw, auto& Release>
-struct Releaser {
-  void operator()(Raw handle) const { Release(handle); }
-};
-template <class Raw, auto& Release>
-using Handle = std::unique_ptr<std::remove_pointer_t<Raw>, Releaser<Raw, Release>>;
+inline constexpr char kLibrary[] = "OpenCL";
+inline void refuseForkedChild() { ForkWatch<kLibrary>::refuseChild(); }
 
 using Context = Handle<cl_context, clReleaseContext>;
 using Queue = Handle<cl_command_queue, clReleaseCommandQueue>;
@@ -75,12 +66,19 @@ T query(std::string_view call, auto function, auto... arguments) {
   return value;
 }
 
-/// The same for text, which is empty if the driver does not know the question.
-std::string queryText(auto function, auto... arguments) {
-  size_t size = 0;
-  if (function(arguments..., 0, nullptr, &size) != CL_SUCCESS) return "";
-  std::string text(size, '\0');
-  if (function(arguments..., size, text.data(), nullptr) != CL_SUCCESS) return "";
+/// The same for a list.
+template <class T>
+std::vector<T> queryList(std::string_view call, auto function, auto... arguments) {
+  size_t bytes = 0;
+  check(function(arguments..., 0, nullptr, &bytes), call);
+  std::vector<T> list(bytes / sizeof(T));
+  if (bytes > 0) check(function(arguments..., bytes, list.data(), nullptr), call);
+  return list;
+}
+
+std::string queryText(std::string_view call, auto function, auto... arguments) {
+  const std::vector<char> list = queryList<char>(call, function, arguments...);
+  std::string text(list.begin(), list.end());
   return text.erase(text.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
 }
 

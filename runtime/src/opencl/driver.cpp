@@ -37,6 +37,7 @@ struct ReadyLaunch {
   KernelObject object;
   std::vector<int64_t> given;  ///< For each argument, the trip or the serial of the block that it has.
   std::vector<size_t> grid, group;
+  int64_t lastWait = -1;  ///< The number of waits before it was last queued.
 };
 
 class OpenClDriver final : public Driver {
@@ -44,6 +45,7 @@ class OpenClDriver final : public Driver {
   OpenClDriver(const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
                cl_command_queue queue, Report& report)
       : cpu_(hardware.cpu),
+        onHost_(!hardware.distant),
         profile_(options.profile),
         context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT)) : contextFor(hardware.id)),
         queue_(queue ? retain(queue)
@@ -58,6 +60,7 @@ class OpenClDriver final : public Driver {
   }
 
   const Target& target() const override { return *loaded_.target; }
+  bool onHost() const override { return onHost_; }
   bool sharesHostMemory() const override { return cpu_; }
 
   // OpenCL refuses a buffer of no bytes.
@@ -70,13 +73,20 @@ class OpenClDriver final : public Driver {
                           block.host ? block.host->bytes().data() : nullptr);
   }
 
-  std::shared_ptr<void> adopt(NativeBuffer buffer, int64_t bytes) override {
+  std::shared_ptr<void> adopt(NativeBuffer buffer, int64_t bytes, bool forKernels) override {
     auto* const memory = static_cast<cl_mem>(buffer);
     const auto ask = [&]<class T>(T, cl_mem_info question) {
       return query<T>("clGetMemObjectInfo", clGetMemObjectInfo, memory, question);
     };
     if (ask(cl_context{}, CL_MEM_CONTEXT) != context_.get())
       throw Error("the buffer belongs to another context");
+    if (ask(cl_mem_object_type{}, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER)
+      throw Error("the object is no buffer");
+    if (forKernels && (ask(cl_mem_flags{}, CL_MEM_FLAGS) & CL_MEM_WRITE_ONLY))
+      throw Error("the buffer is CL_MEM_WRITE_ONLY, but kernels read it");
+    if (forKernels && ask(uintptr_t{}, CL_MEM_HOST_PTR) % target().alignment != 0)
+      throw Error(
+          fmt::format("the buffer lies over memory that is not aligned to {} bytes", target().alignment));
     if (const size_t size = ask(size_t{}, CL_MEM_SIZE); std::cmp_less(size, bytes))
       throw Error(fmt::format("the buffer has {} bytes, but the items take {}", size, bytes));
     check(clRetainMemObject(memory), "clRetainMemObject");
@@ -86,8 +96,8 @@ class OpenClDriver final : public Driver {
   NativeBuffer expose(const Block& block) override { return handleOf(block); }
 
   void write(const Block& to, std::span<const std::byte> bytes) override {
+    if (bytes.size() > kMostStagedBytes) return wait([&] { transfers_.write(handleOf(to), bytes); });
     refuseForkedChild();
-    if (bytes.size() > kMostStagedBytes) return transfers_.write(handleOf(to), bytes);
     if (staged_.size() == kMostStagedWrites) finish();
     const std::vector<std::byte>& copy = staged_.emplace_back(bytes.begin(), bytes.end());
     check(clEnqueueWriteBuffer(queue_.get(), handleOf(to), CL_FALSE, 0, copy.size(), copy.data(), 0, nullptr,
@@ -96,12 +106,11 @@ class OpenClDriver final : public Driver {
   }
 
   void read(const Block& from, std::span<std::byte> bytes) override {
-    refuseForkedChild();
-    transfers_.read(handleOf(from), bytes);
-    staged_.clear();
+    wait([&] { transfers_.read(handleOf(from), bytes); });
   }
 
   void copy(const Block& from, const Block& to, const Copy& range) override {
+    refuseForkedChild();
     check(clEnqueueCopyBuffer(queue_.get(), handleOf(from), handleOf(to), range.fromOffset, range.toOffset,
                               range.bytes, 0, nullptr, nullptr),
           "clEnqueueCopyBuffer");
@@ -128,13 +137,12 @@ class OpenClDriver final : public Driver {
                                nullptr, ready.grid.data(), ready.group.empty() ? nullptr : ready.group.data(),
                                0, nullptr, profile_ ? &event : nullptr),
         "clEnqueueNDRangeKernel", ready.kernel->name);
+    ready.lastWait = waits_;
     if (profile_) events_.emplace_back(number, Event(event));
   }
 
   void finish() override {
-    refuseForkedChild();
-    check(clFinish(queue_.get()), "clFinish");
-    staged_.clear();
+    wait([&] { check(clFinish(queue_.get()), "clFinish"); });
   }
 
   std::vector<Timing> takeTimings() override {
@@ -151,6 +159,29 @@ class OpenClDriver final : public Driver {
   }
 
  private:
+  /// Makes a call that waits for the queue. That is where a kernel's crash comes to light.
+  void wait(const auto& call) {
+    refuseForkedChild();
+    try {
+      call();
+    } catch (const DeviceError& fault) {
+      throw DeviceError(fault.what() + suspects());
+    }
+    staged_.clear();
+    ++waits_;
+  }
+
+  std::string suspects() const {
+    constexpr size_t kMostNamed = 8;
+    std::vector<std::string_view> names;
+    for (const ReadyLaunch& ready : launches_)
+      if (ready.lastWait == waits_ && names.size() <= kMostNamed &&
+          std::ranges::count(names, ready.kernel->name) == 0)
+        names.emplace_back(ready.kernel->name);
+    if (names.size() > kMostNamed) names.back() = "...";
+    return names.empty() ? "" : fmt::format("; it waited for kernel {}", fmt::join(names, ", "));
+  }
+
   static void setArguments(ReadyLaunch& ready, std::span<const Given> arguments) {
     for (cl_uint i = 0; i < arguments.size(); ++i) {
       const auto set = [&](int64_t mark, const auto& value) {
@@ -164,7 +195,7 @@ class OpenClDriver final : public Driver {
     }
   }
 
-  const bool cpu_, profile_;
+  const bool cpu_, onHost_, profile_;
   std::shared_ptr<_cl_context> context_;
   Queue queue_;
   LoadedTarget loaded_;
@@ -172,6 +203,7 @@ class OpenClDriver final : public Driver {
   std::vector<ReadyLaunch> launches_;
   std::vector<std::vector<std::byte>> staged_;  ///< What queued writes read.
   std::vector<std::pair<int, Event>> events_;
+  int64_t waits_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "../kernel_cache.h"
 #include "target_choice.h"
 
@@ -11,13 +13,30 @@ namespace {
 /// Enough of a build log to show the first faults.
 constexpr size_t kLogShown = 2000;
 
+/// A caller's context may have several devices, of which only ours has been built for. It is empty if the
+/// driver gives none.
 std::string binaryOf(const Program& program) {
-  std::string binary(
-      query<size_t>("clGetProgramInfo", clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES), '\0');
-  char* start = binary.data();
-  check(clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof start, &start, nullptr),
+  const auto sizes =
+      queryList<size_t>("clGetProgramInfo", clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES);
+  const auto ours = std::ranges::find_if(sizes, std::identity());
+  if (std::ranges::count_if(sizes, std::identity()) != 1) return "";
+  std::string binary(*ours, '\0');
+  std::vector<char*> starts(sizes.size());
+  starts[ours - sizes.begin()] = binary.data();
+  check(clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, std::span(starts).size_bytes(), starts.data(),
+                         nullptr),
         "clGetProgramInfo");
   return binary;
+}
+
+std::string logOf(const Program& program, cl_device_id device) {
+  try {
+    return queryText("clGetProgramBuildInfo", clGetProgramBuildInfo, program.get(), device,
+                     CL_PROGRAM_BUILD_LOG)
+        .substr(0, kLogShown);
+  } catch (const DeviceError& fault) {
+    return fault.what();
+  }
 }
 
 class Loader {
@@ -60,7 +79,6 @@ class Loader {
     LoadedTarget loaded{&target};
     for (int module = 0; module < std::ssize(target.modules); ++module)
       loaded.programs.push_back(loadModule(target, module));
-    if (report_.cachedModules < std::ssize(target.modules)) cache_.trim();
     return loaded;
   }
 
@@ -94,7 +112,11 @@ class Loader {
         {text, flags, hardware_.name, hardware_.platform, hardware_.driver, hardware_.versions});
     if (Program program = findBuilt(key)) return program;
     Program program = build(code, text, flags);
-    cache_.store(key, binaryOf(program));
+    try {
+      if (const std::string binary = binaryOf(program); !binary.empty()) cache_.store(key, binary);
+    } catch (const DeviceError&) {
+      // That costs only a later build.
+    }
     return program;
   }
 
@@ -134,9 +156,9 @@ class Loader {
     Program program = createProgram(code, text);
     const cl_int result = clBuildProgram(program.get(), 1, &hardware_.id, flags.c_str(), nullptr, nullptr);
     if (result == CL_BUILD_PROGRAM_FAILURE) {
-      const std::string log =
-          queryText(clGetProgramBuildInfo, program.get(), hardware_.id, CL_PROGRAM_BUILD_LOG);
-      throw Error("the driver could not build it:\n" + log.substr(0, kLogShown));
+      throw Error(fmt::format("the driver could not build it{}:\n{}",
+                              hardware_.int64 ? "" : ", perhaps because the device has no 64-bit integers",
+                              logOf(program, hardware_.id)));
     }
     check(result, "clBuildProgram");
     return program;
@@ -146,12 +168,11 @@ class Loader {
     const KernelObject object = createKernel(program, kernel.name);
     // NVIDIA's driver reports 256 for every kernel, but runs the size that a kernel requires.
     if (hardware_.computeCapability != 0) return;
-    const auto allowed = query<size_t>("clGetKernelWorkGroupInfo", clGetKernelWorkGroupInfo, object.get(),
-                                       hardware_.id, CL_KERNEL_WORK_GROUP_SIZE);
-    if (static_cast<size_t>(kernel.workGroup) <= allowed) return;
-    throw Error(fmt::format(
-        "kernel {} needs work-groups of {}, but the driver allows it {}; compile with a smaller --work-group",
-        kernel.name, kernel.workGroup, allowed));
+    size_t allowed = 0;
+    check(clGetKernelWorkGroupInfo(object.get(), hardware_.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof allowed,
+                                   &allowed, nullptr),
+          "clGetKernelWorkGroupInfo", kernel.name);
+    checkWorkGroup(kernel, static_cast<int64_t>(allowed), "the driver allows it");
   }
 
   cl_context context_;

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
-#include "../driver.h"
+#include "../fit.h"
 #include "xirrt/error.h"
 
 namespace xirrt::opencl {
@@ -30,12 +31,41 @@ void checkArithmetic(Order order, const Hardware& hardware) {
   if (!hardware.keepsSubnormals) faults.emplace_back("flushes subnormals to zero");
   if (!hardware.roundsDivideAndSqrt) faults.emplace_back("does not round division and roots correctly");
   if (!hardware.fusesMultiplyAdd) faults.emplace_back("has no fused multiply-add");
-  if (!hardware.roundsToNearest) faults.emplace_back("lacks IEEE rounding, infinities or NaNs");
   if (faults.empty()) return;
   throw Error(
       fmt::format("the order '{}' fixes every bit, but in f32 the device {}; use another device, or compile "
                   "with --order any",
                   nameOf(order), fmt::join(faults, ", and ")));
+}
+
+void checkLaunches(const std::vector<Step>& steps, const Target& target, const Hardware& hardware) {
+  for (const Step& step : steps) {
+    if (step.loop) checkLaunches(step.loop->body, target, hardware);
+    if (!step.launch) continue;
+    const Launch& launch = *step.launch;
+    const Kernel& kernel = target.kernels[launch.kernel];
+    const auto refuse = [&](const std::string& need) {
+      throw Error(fmt::format("kernel {} {}", kernel.name, need));
+    };
+    checkWorkGroup(
+        kernel,
+        launch.grid.empty() ? std::min(hardware.workGroup, hardware.groupSides[0]) : hardware.workGroup,
+        "the device allows");
+    for (size_t axis = 0; axis < launch.group.size(); ++axis)
+      if (launch.group[axis] > hardware.groupSides[axis])
+        refuse(fmt::format("has work-groups of [{}], but the device allows [{}] at most",
+                           fmt::join(launch.group, " "), fmt::join(hardware.groupSides, " ")));
+    int64_t bytes = 0;
+    for (const Argument& argument : launch.arguments)
+      bytes += argument.kind == Argument::Kind::Buffer ? hardware.addressBytes : int64_t{sizeof(cl_long)};
+    if (bytes > hardware.parameterBytes)
+      refuse(
+          fmt::format("has {} bytes of arguments, but the device allows {}", bytes, hardware.parameterBytes));
+    const int64_t items =
+        launch.grid.empty() ? launch.groups * kernel.workGroup : std::ranges::max(launch.grid);
+    if (hardware.addressBytes < int64_t{sizeof(uint64_t)} && items > UINT32_MAX)
+      refuse(fmt::format("has {} work-items, but the device counts them in 32 bits", items));
+  }
 }
 
 }  // namespace
@@ -72,25 +102,29 @@ std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware&
                           hardware.name, holds, cpuFirst ? "cpu" : "gpu"));
 }
 
+void checkWorkGroup(const Kernel& kernel, int64_t allowed, std::string_view who) {
+  if (kernel.workGroup <= allowed) return;
+  throw Error(fmt::format("kernel {} needs work-groups of {}, but {} {}; compile with --work-group {}",
+                          kernel.name, kernel.workGroup, who, allowed,
+                          std::bit_floor(static_cast<uint64_t>(allowed))));
+}
+
 void checkFit(const Manifest& manifest, const Target& target, const Hardware& hardware) {
   if (!speaks(hardware, target.name)) throw Error("the device is not an NVIDIA GPU of that generation");
+  if (hardware.bigEndian) throw Error("the device is big-endian, but bundles are little-endian");
+  // The embedded profile allows this, and the results would be wrong unseen.
+  if (!hardware.roundsToNearest) throw Error("the device lacks IEEE rounding, infinities or NaNs");
   if (target.needsFp64 && !hardware.fp64)
     throw Error("the program computes in f64, which the device lacks; compile it with --float f32");
   if (isFixed(manifest.order)) checkArithmetic(manifest.order, hardware);
-  checkMemory(bytesOf(manifest, target), hardware.memoryBytes, "the program", "the device has");
-  for (const Buffer& buffer : target.buffers)
-    checkMemory(bytesOf(manifest, buffer), hardware.bufferBytes, "one buffer", "the device allows");
-  for (const Kernel& kernel : target.kernels) {
-    if (kernel.workGroup > hardware.workGroup) {
-      throw Error(fmt::format(
-          "kernel {} needs work-groups of {}, but the device allows {}; compile with a smaller --work-group",
-          kernel.name, kernel.workGroup, hardware.workGroup));
-    }
-    // NVIDIA's driver reports 48 KB, but runs static arrays as large as the chip can hold.
-    if (!isNvidiaTarget(target))
-      checkMemory(kernel.localBytes, hardware.localBytes, "kernel " + kernel.name,
-                  "the device's local memory is");
-  }
+  checkRoom(manifest, target,
+            {.memory = hardware.memoryBytes,
+             .buffer = hardware.bufferBytes,
+             // NVIDIA's driver reports 48 KB, but runs static arrays as large as the chip can hold.
+             .local = isNvidiaTarget(target) ? INT64_MAX : hardware.localBytes,
+             .onHost = !hardware.distant,
+             .lendsInputs = hardware.cpu});
+  checkLaunches(target.steps, target, hardware);
 }
 
 }  // namespace xirrt::opencl

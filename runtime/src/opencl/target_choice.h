@@ -16,6 +16,9 @@ std::vector<std::string> targetsFor(const Hardware& hardware);
 std::vector<const Target*> rankTargets(const Manifest& manifest, const Hardware& hardware,
                                        const std::string& forced);
 
+/// Throws an Error that says what to do, unless the kernel's work-group is within what `who` allows.
+void checkWorkGroup(const Kernel& kernel, int64_t allowed, std::string_view who);
+
 /// Throws an Error that says what the target needs and the device lacks.
 void checkFit(const Manifest& manifest, const Target& target, const Hardware& hardware);
 

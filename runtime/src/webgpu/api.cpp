@@ -1,13 +1,9 @@
 #include "api.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <cstdlib>
-
-#include "xirrt/device.h"
 
 namespace xirrt::webgpu {
 namespace {
@@ -15,7 +11,7 @@ namespace {
 /// The structures of the C API change from one major version to the next.
 constexpr uint32_t kVersion = 27;
 
-bool forked = false;
+constexpr char kLibrary[] = "WebGPU";
 
 /// With no session to ask about its display, Mesa's layer for choosing a device only prints an error. This
 /// runs as the runtime is loaded, before any other thread can read the environment.
@@ -28,13 +24,7 @@ std::string openLibrary() {
   const char* chosen = std::getenv("XIR_WGPU_LIBRARY");
   void* library = ::dlopen(chosen && *chosen ? chosen : "libwgpu_native.so", RTLD_NOW);
   if (!library) return ::dlerror();
-  const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(library, name));
-    return function != nullptr;
-  };
-#define XIRRT_FIND(name) &&find(name, #name)
-  const bool whole = true XIRRT_WGPU_FUNCTIONS(XIRRT_FIND);
-#undef XIRRT_FIND
+  const bool whole = true XIRRT_WGPU_FUNCTIONS(XIRRT_FIND_FUNCTION);
   return whole && wgpuGetVersion() >> 24 == kVersion
              ? ""
              : fmt::format("the library is not wgpu-native {}", kVersion);
@@ -53,7 +43,7 @@ Adapter describe(WGPUAdapter handle) {
 Adapters searchForAdapters() {
   Adapters found{.fault = openLibrary()};
   if (!found.fault.empty()) return found;
-  ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  ForkWatch<kLibrary>::start();
   // OpenGL would only list the same GPUs again.
   const WGPUInstanceExtras extras{.chain = {.sType = WGPUSType(WGPUSType_InstanceExtras)},
                                   .backends = WGPUInstanceBackend_Primary,
@@ -72,11 +62,6 @@ void keepFirst(WGPUStringView message, void* first) {
   if (auto& text = *static_cast<std::string*>(first); text.empty()) text = textOf(message);
 }
 
-void refuseForkedChild() {
-  if (forked)
-    throw DeviceError("WebGPU does not survive a fork; start the process afresh, as Python's `spawn` does");
-}
-
 }  // namespace
 
 std::string textOf(WGPUStringView view) {
@@ -90,7 +75,7 @@ const Adapters& findAdapters() {
 }
 
 Gpu::Gpu(const Adapter& adapter) {
-  refuseForkedChild();
+  ForkWatch<kLibrary>::refuseChild();
   const WGPUFeatureName timestamps = WGPUFeatureName_TimestampQuery;
   const auto note = [](const WGPUDevice*, auto /*kind*/, WGPUStringView message, void* text, void*) {
     keepFirst(message, text);
@@ -116,7 +101,7 @@ Gpu::Gpu(const Adapter& adapter) {
 }
 
 void Gpu::check(std::string_view doing) {
-  refuseForkedChild();
+  ForkWatch<kLibrary>::refuseChild();
   if (!lost_.empty()) throw DeviceError("the WebGPU device was lost: " + lost_);
   if (fault_.empty()) return;
   const std::string fault = takeFault();

@@ -3,12 +3,12 @@
 
 #include <wgpu.h>
 
-#include <memory>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
+
+#include "../foreign.h"
 
 namespace xirrt::webgpu {
 
@@ -30,18 +30,9 @@ namespace xirrt::webgpu {
   F(wgpuQueueWriteBuffer) F(wgpuShaderModuleRelease)
 // clang-format on
 
-// Within this namespace, these pointers hide the functions that the header declares. `findAdapters` sets
-// them.
-#define XIRRT_DECLARE(name) inline decltype(&::name) name = nullptr;
-XIRRT_WGPU_FUNCTIONS(XIRRT_DECLARE)
-#undef XIRRT_DECLARE
+XIRRT_WGPU_FUNCTIONS(XIRRT_DECLARE_FUNCTION)
 
-template <class Raw, auto& Release>
-struct Releaser {
-  void operator()(Raw handle) const { Release(handle); }
-};
-#define XIRRT_HANDLE(Name) \
-  std::unique_ptr<std::remove_pointer_t<WGPU##Name>, Releaser<WGPU##Name, wgpu##Name##Release>>
+#define XIRRT_HANDLE(Name) Handle<WGPU##Name, wgpu##Name##Release>
 using BindGroup = XIRRT_HANDLE(BindGroup);
 using BindGroupLayout = XIRRT_HANDLE(BindGroupLayout);
 using Commands = XIRRT_HANDLE(CommandBuffer);

@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 
+#include "../fit.h"
 #include "recorder.h"
 
 namespace xirrt::webgpu {
@@ -34,15 +35,13 @@ const Target& findTarget(const Manifest& manifest, const LoadOptions& options) {
   return *found;
 }
 
-void checkFit(const Manifest& manifest, const Target& target, const WGPULimits& limits) {
-  const auto largest = static_cast<int64_t>(
-      std::min({limits.maxStorageBufferBindingSize, limits.maxBufferSize, uint64_t{INT64_MAX}}));
-  for (const Buffer& buffer : target.buffers)
-    checkMemory(bytesOf(manifest, buffer), largest, "one buffer", "the device allows");
-  for (const Kernel& kernel : target.kernels) {
-    checkMemory(kernel.localBytes, limits.maxComputeWorkgroupStorageSize, "kernel " + kernel.name,
-                "the device's local memory is");
-  }
+/// WebGPU does not say how much memory a separate GPU has.
+Room roomOf(const Adapter& adapter) {
+  const WGPULimits& limits = adapter.limits;
+  return {.buffer = static_cast<int64_t>(
+              std::min({limits.maxStorageBufferBindingSize, limits.maxBufferSize, uint64_t{INT64_MAX}})),
+          .local = limits.maxComputeWorkgroupStorageSize,
+          .onHost = adapter.type == WGPUAdapterType_CPU || adapter.type == WGPUAdapterType_IntegratedGPU};
 }
 
 struct ReadyKernel {
@@ -62,6 +61,7 @@ class WebGpuDriver final : public Driver {
   WebGpuDriver(const Adapter& adapter, const Bundle& bundle, const Target& target, bool profile)
       : target_(target),
         limits_(adapter.limits),
+        onHost_(roomOf(adapter).onHost),
         gpu_(adapter),
         recorder_(gpu_, profile && adapter.timestamps) {
     for (const Module& module : target.modules) {
@@ -72,6 +72,7 @@ class WebGpuDriver final : public Driver {
   }
 
   const Target& target() const override { return target_; }
+  bool onHost() const override { return onHost_; }
 
   std::shared_ptr<void> allocate(const Block& block) override {
     return gpu_.allocate(padded(block.bytes),
@@ -180,6 +181,7 @@ class WebGpuDriver final : public Driver {
 
   const Target& target_;
   const WGPULimits& limits_;
+  const bool onHost_;
   Gpu gpu_;
   Recorder recorder_;
   std::vector<Shader> shaders_;
@@ -191,7 +193,7 @@ class WebGpuDriver final : public Driver {
 
 std::unique_ptr<Executor> load(const Adapter& adapter, const Bundle& bundle, const LoadOptions& options) {
   const Target& target = findTarget(bundle.manifest, options);
-  checkFit(bundle.manifest, target, adapter.limits);
+  checkRoom(bundle.manifest, target, roomOf(adapter));
   return makeExecutor(std::make_unique<WebGpuDriver>(adapter, bundle, target, options.profile),
                       {kTarget, std::vector(target.modules.size(), Code::Source)}, bundle, options);
 }

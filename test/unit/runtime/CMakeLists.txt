@@ -1,7 +1,7 @@
 find_package(PNG REQUIRED)
 
 xir_unit_test(runtime_files
-  SOURCES array_file_test.cpp bundle_test.cpp file_test.cpp print_test.cpp
+  SOURCES array_file_test.cpp bundle_test.cpp file_test.cpp host_memory_test.cpp print_test.cpp
   LIBRARIES xirrt_core xirrt_image PNG::PNG)
 
 xir_unit_test(runtime_sessions

@@ -48,12 +48,17 @@ TEST_CASE("a cache that others could reach into is not used") {
   CHECK(fs::status(folder / "cache/kernels").permissions() == fs::perms::owner_all);
   fs::permissions(folder / "cache/kernels", fs::perms::all);
   CHECK_FALSE(KernelCache(folder / "cache").find(key));
+  fs::permissions(folder / "cache/kernels", fs::perms::owner_all);
+  fs::permissions(folder / "cache", fs::perms::all);
+  CHECK_FALSE(KernelCache(folder / "cache").find(key));
+  fs::permissions(folder / "cache", fs::perms::all | fs::perms::sticky_bit);
+  CHECK(KernelCache(folder / "cache").find(key));
   CHECK_FALSE(KernelCache(folder.write("file", "")).enabled());
 }
 
-TEST_CASE("trimming drops the entries used longest ago, and no other file") {
+TEST_CASE("storing drops the entries used longest ago and stale drafts, and no other file") {
   const ScratchFolder folder;
-  const KernelCache cache(folder / "cache", 2500);
+  const KernelCache cache(folder / "cache", 3500);
   const std::string other = folder.write("cache/kernels/notes.txt", std::string(5000, 'x'));
   const auto key = [](int age) { return KernelCache::keyOf({std::to_string(age)}); };
   for (const int age : {1, 2, 3}) {
@@ -62,11 +67,17 @@ TEST_CASE("trimming drops the entries used longest ago, and no other file") {
                         fs::file_time_type::clock::now() - std::chrono::hours(age));
   }
   REQUIRE(cache.find(key(3)));
-  cache.trim();
+  const std::string stale = folder.write("cache/kernels/.xir-draft-1", ""),
+                    fresh = folder.write("cache/kernels/.xir-draft-2", "");
+  fs::last_write_time(stale, fs::file_time_type::clock::now() - std::chrono::hours(2));
+  cache.store(key(0), std::string(1000, 'x'));
+  CHECK(cache.find(key(0)));
   CHECK(cache.find(key(1)));
   CHECK_FALSE(cache.find(key(2)));
   CHECK(cache.find(key(3)));
   CHECK(fs::exists(other));
+  CHECK(fs::exists(fresh));
+  CHECK_FALSE(fs::exists(stale));
 }
 
 }  // namespace xirrt::test

@@ -1,8 +1,12 @@
+#include <fcntl.h>
 #include <png.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <csignal>
+#include <thread>
 
 #include "support.h"
 #include "xirrt/image.h"
@@ -10,6 +14,8 @@
 namespace xirrt::test {
 
 namespace fs = std::filesystem;
+
+constexpr size_t kMapped = 4 << 20;
 
 TEST_CASE("a write that fails leaves the old file and nothing else") {
   const ScratchFolder folder;
@@ -36,11 +42,80 @@ TEST_CASE("a write keeps a link, the file's permissions, and any mapping of the 
   const std::string path = folder.write("file", "old");
   fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink(path, folder / "link");
+  fs::resize_file(path, kMapped);
   const FileBytes old = mapFile(path);
   writeFile(folder / "link", "new");
   CHECK(readFile(path) == "new");
-  CHECK(old.view() == "old");
+  CHECK(old.view().starts_with("old"));
+  CHECK_NOTHROW(checkMappedFiles());
   CHECK(fs::status(path).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
+}
+
+TEST_CASE("a writer that is killed leaves the old file, or none, and nothing else") {
+  const int signal = GENERATE(SIGINT, SIGTERM, SIGKILL);
+  const bool exists = GENERATE(false, true);
+  const ScratchFolder folder;
+  if (exists) folder.write("file", "old");
+  const pid_t child = ::fork();
+  if (child == 0) {
+    std::signal(signal, SIG_DFL);
+    streamFile(folder / "file", [&](const Sink& sink) {
+      sink("half");
+      std::raise(signal);
+    });
+    ::_exit(0);
+  }
+  int status = 0;
+  ::waitpid(child, &status, 0);
+  REQUIRE((WIFSIGNALED(status) && WTERMSIG(status) == signal));
+  CHECK(std::distance(fs::directory_iterator(folder / ""), {}) == (exists ? 1 : 0));
+  if (exists) CHECK(readFile(folder / "file") == "old");
+}
+
+TEST_CASE("a write goes through a link that dangles, and not round a cycle") {
+  const ScratchFolder folder;
+  fs::create_symlink("absent", folder / "link");
+  writeFile(folder / "link", "new");
+  CHECK(readFile(folder / "absent") == "new");
+  fs::create_symlink("cycle", folder / "cycle");
+  CHECK_THROWS_WITH(writeFile(folder / "cycle", ""), Contains("Too many levels of symbolic links"));
+}
+
+TEST_CASE("a file that is read-only is not replaced") {
+  const ScratchFolder folder;
+  const std::string path = folder.write("file", "old");
+  fs::permissions(folder / "", fs::perms::all);
+  fs::permissions(path, fs::perms::owner_read);
+  const uid_t self = ::geteuid(), nobody = 65534;
+  REQUIRE(::seteuid(self == 0 ? nobody : self) == 0);
+  CHECK_THROWS_WITH(writeFile(path, "new"), Contains("Permission denied"));
+  REQUIRE(::seteuid(self) == 0);
+  CHECK(readFile(path) == "old");
+}
+
+TEST_CASE("a pipe that does not block still carries everything") {
+  int ends[2];
+  REQUIRE(::pipe2(ends, O_NONBLOCK) == 0);
+  const std::string text(1 << 20, 'x');
+  const std::jthread writer([&] {
+    writeFile("/dev/fd/" + std::to_string(ends[1]), text);
+    ::close(ends[1]);
+  });
+  CHECK(readFile("/dev/fd/" + std::to_string(ends[0])).size() == text.size());
+  ::close(ends[0]);
+}
+
+TEST_CASE("a change to a mapped file is noticed, and a small file is not mapped") {
+  const ScratchFolder folder;
+  const FileBytes small = mapFile(folder.write("small", "old"));
+  fs::resize_file(folder / "small", 0);
+  CHECK(small.view() == "old");
+  CHECK_NOTHROW(checkMappedFiles());
+  FileBytes large = mapFile(folder.write("large", std::string(kMapped, 'x')));
+  fs::last_write_time(folder / "large", fs::last_write_time(folder / "large") + std::chrono::seconds(1));
+  CHECK_THROWS_WITH(checkMappedFiles(), Contains("large was changed while it was being read"));
+  large = {};
+  CHECK_NOTHROW(checkMappedFiles());
 }
 
 TEST_CASE("a file's fault names its path and cause") {

@@ -60,7 +60,7 @@ TEST_CASE("a target must fit the device") {
   REQUIRE_NOTHROW(fit());
   SECTION("the arithmetic that a fixed order needs") {
     maker.bundle.manifest.order = Order::Blocked;
-    hardware.roundsDivideAndSqrt = hardware.fusesMultiplyAdd = hardware.roundsToNearest = true;
+    hardware.roundsDivideAndSqrt = hardware.fusesMultiplyAdd = true;
     CHECK_THROWS_WITH(fit(), Contains("'blocked' fixes every bit, but in f32 the device flushes subnormals"));
     hardware.keepsSubnormals = true;
     CHECK_NOTHROW(fit());

@@ -1,0 +1,94 @@
+// Does each thing many times through the C API, and compares what the process holds before and after.
+// XIR_RERUNS sets how many.
+#include <malloc.h>
+
+#include <catch2/catch.hpp>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+#include "count.h"
+#include "shim.h"
+
+namespace {
+
+struct Held {
+  long heap, residentPages, files, handles;
+};
+
+Held held() {
+  const struct mallinfo2 heap = ::mallinfo2();
+  long pages = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> pages >> resident;
+  return {static_cast<long>(heap.uordblks + heap.hblkhd), resident,
+          std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}), shim::liveHandles()};
+}
+
+long reruns() {
+  const char* text = std::getenv("XIR_RERUNS");
+  return text ? std::stol(text) : 4000;
+}
+
+/// `work` does the thing that many times, and says whether all went as it should.
+void requireNoLeak(const std::string& what, long times, const std::function<bool(long)>& work) {
+  // Less than the smallest block for every other rerun of the default.
+  constexpr long kSlackBytes = 64 << 10;
+  REQUIRE(work(std::min(times, 4000L)));  // Pools and caches fill.
+  const Held before = held();
+  REQUIRE(work(times));
+  const Held after = held();
+  std::cout << times << ' ' << what << ": heap " << std::showpos << after.heap - before.heap
+            << " bytes, resident " << after.residentPages - before.residentPages << " pages\n"
+            << std::noshowpos;
+  CHECK(after.heap - before.heap < kSlackBytes);
+  CHECK(after.files == before.files);
+  CHECK(after.handles == before.handles);
+}
+
+auto oneByOne(const auto& work) {
+  return [=](long times) {
+    while (times-- > 0)
+      if (!work()) return false;
+    return true;
+  };
+}
+
+constexpr int32_t kState[] = {1, 2, 3}, kInside = 1, kOutside = 3;
+
+bool call(xirrt_session* session) {
+  int32_t next[3] = {};
+  return count_run(session, kState, &kInside, next) == XIRRT_OK && next[2] == 4;
+}
+
+void rerunOn(const std::string& device) {
+  REQUIRE(xirrt_add_device(xirrt_interpreter()) == XIRRT_OK);
+  xirrt_session* session = nullptr;
+  const xirrt_status opened = count_open(device.c_str(), &session);
+  if (opened == XIRRT_NO_DEVICE && device == "webgpu:0") {
+    WARN("skipped: " << xirrt_message());
+    return;
+  }
+  REQUIRE(opened == XIRRT_OK);
+  const auto fail = [=] { return count_run(session, nullptr, &kOutside, nullptr) == XIRRT_CHECK_FAILED; };
+  requireNoLeak("calls on " + device, reruns(), oneByOne([=] { return call(session); }));
+  requireNoLeak("failing calls on " + device, reruns(), oneByOne(fail));
+  REQUIRE((xirrt_carry(session, 0, 0) == XIRRT_OK && call(session)));
+  requireNoLeak("carried runs on " + device, reruns(),
+                [=](long times) { return xirrt_run(session, times) == XIRRT_OK; });
+  xirrt_close(session);
+
+  // A driver takes a thousand times as long over a session as over a run.
+  requireNoLeak("sessions on " + device, reruns() / (device == "interp" ? 10 : 500), oneByOne([&] {
+                  xirrt_session* brief = nullptr;
+                  const bool right = count_open(device.c_str(), &brief) == XIRRT_OK && call(brief);
+                  xirrt_close(brief);
+                  return right;
+                }));
+  CHECK(shim::liveHandles() == 0);
+}
+
+}  // namespace
+
+TEST_CASE("OpenCL leaks nothing") { rerunOn("opencl:0"); }
+TEST_CASE("WebGPU leaks nothing") { rerunOn("webgpu:0"); }
+TEST_CASE("the interpreter leaks nothing") { rerunOn("interp"); }
