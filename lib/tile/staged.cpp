@@ -104,10 +104,7 @@ class StagedOperand {
   Memory* local_;
 };
 
-}  // namespace
-
-void emitStagedContraction(RowTile& tile, const Member& member) {
-  KernelBuilder& b = tile.shop.builder;
+std::list<StagedOperand> operandsOf(RowTile& tile, const Member& member) {
   const Stage& stage = *member.stage;
   const Reuse reuse = tile.anatomy.factsOf(member).reuse;
   std::list<StagedOperand> operands;
@@ -118,6 +115,15 @@ void emitStagedContraction(RowTile& tile, const Member& member) {
         operands.emplace_back(tile, member, operand, fast);
     }
   }
+  return operands;
+}
+
+}  // namespace
+
+void emitStagedContraction(RowTile& tile, const Member& member) {
+  KernelBuilder& b = tile.shop.builder;
+  const Stage& stage = *member.stage;
+  std::list<StagedOperand> operands = operandsOf(tile, member);
   std::vector<Point> points;
   for (int slot = 0; slot < int(tile.slots.size()); ++slot) points.push_back(tile.pointOf(member, slot));
   std::optional<OrderedSums> ordered;

@@ -1,11 +1,8 @@
 #include "sweep.h"
 
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
-#include <list>
-#include <ranges>
 
+#include "followers.h"
 #include "ordered.h"
 
 namespace xir {
@@ -19,13 +16,6 @@ constexpr int64_t kLongestChain = 512, kLongestTiledChain = 8192;
 /// Sums that a CPU needs in flight to hide the latency of one addition.
 constexpr int64_t kSimdChains = 4;
 
-/// One item of an anchor, as a lane sees it.
-struct Item {
-  Point point;
-  const Anchor* anchor = nullptr;
-  Instr* owned = nullptr;
-};
-
 class SweepEmitter {
  public:
   SweepEmitter(RowTile& tile, const Phase& phase)
@@ -34,12 +24,12 @@ class SweepEmitter {
         b_(tile.shop.builder),
         phase_(phase),
         inner_(phase.shape.inner),
-        reduced_(phase.shape.reduced) {
-    const bool innerFirst = phase.shape.innerFirst;
-    innerLane_ = innerFirst ? tile.teamLane % inner_.lanes : tile.teamLane / reduced_.lanes % inner_.lanes;
-    reducedLane_ = innerFirst ? tile.teamLane / inner_.lanes : tile.teamLane % reduced_.lanes;
-    team_ = {reduced_.lanes, tile.layout.teamStride() * (innerFirst ? inner_.lanes : 1)};
-  }
+        reduced_(phase.shape.reduced),
+        innerLane_((phase.shape.innerFirst ? tile.teamLane : tile.teamLane / reduced_.lanes) % inner_.lanes),
+        reducedLane_(phase.shape.innerFirst ? tile.teamLane / inner_.lanes : tile.teamLane % reduced_.lanes),
+        team_{reduced_.lanes, tile.layout.teamStride() * (phase.shape.innerFirst ? inner_.lanes : 1)},
+        products_(tile, phase),
+        followers_(tile, phase, products_, team_, reducedLane_) {}
 
   void forEachItem(const std::function<void(const Item&)>& visit) {
     std::vector<Instr*> none;
@@ -54,11 +44,10 @@ class SweepEmitter {
       const auto& product = tile_.anatomy.factsOf(*anchor.member).product;
       if (!product || !product->streamed) tile_.allocate(*anchor.member);
     }
-    startProducts(unit, reduces ? reduced_ : inner_);
+    products_.start(unit, reduces ? reduced_ : inner_);
     std::vector<Instr*> none;
     forEachBlock(inner_, none, [&](Index block) { reduces ? reduce(itemsOf(block)) : map(block); });
-    if (pipeline_.staggered) b_.stagger(0);
-    if (copies()) b_.arrive(0);
+    products_.end();
     const auto isShared = [&](const Anchor& anchor) {
       return tile_.anatomy.factsOf(*anchor.member).storage == Storage::Local;
     };
@@ -76,61 +65,11 @@ class SweepEmitter {
     for (int64_t block = whole; block < spread.blocks(); ++block) body(block);
   }
 
-  void startProducts(MatrixUnitUse& unit, const Spread& blocks) {
-    const auto accumulates = [&](const Anchor& anchor) {
-      const auto& product = tile_.anatomy.factsOf(*anchor.member).product;
-      return product && !product->streamed;
-    };
-    if (phase_.streamed.empty() && std::ranges::none_of(phase_.anchors, accumulates)) return;
-    pipeline_.blocks = blocks.blocks();
-    pipeline_.depth = unit.plain ? 0 : std::min(tile_.layout.depth, pipeline_.blocks);
-    pipeline_.staggered = tile_.layout.staggered && !unit.plain && pipeline_.blocks > 2;
-    unit.pool.reset();
-    for (const Member* member : phase_.streamed)
-      all_.push_back(&streamed_.emplace_back(tile_, unit, *member, pipeline_));
-    for (const Anchor& anchor : phase_.anchors) {
-      if (!accumulates(anchor)) continue;
-      products_.emplace_back(std::piecewise_construct, std::tuple(&anchor),
-                             std::forward_as_tuple(tile_, unit, *anchor.member, pipeline_));
-      all_.push_back(&products_.back().second);
-    }
-    for (int64_t block = -pipeline_.depth; block < 0; ++block) {
-      for (ProductSweep* product : all_) product->prime(block);
-      endBlock();
-    }
-    for (ProductSweep* product : all_) product->begin();
-    // Lanes wait on signals that another has prepared, and may take what others have copied.
-    b_.barrier();
-    if (!pipeline_.staggered) return;
-    awaitCopies();
-    b_.stagger(1);
-    if (streamed_.size() == 1 && products_.size() == 1)
-      streamed_.front().runAheadOf(products_.front().second);
-  }
-
-  bool copies() const { return std::ranges::any_of(all_, &ProductSweep::copies); }
-
-  void awaitCopies() {
-    if (copies()) b_.arrive(pipeline_.depth - 1);
-    if (std::ranges::any_of(all_, &ProductSweep::stages)) b_.publish();
-  }
-
-  void endBlock() {
-    if (copies()) b_.commit();
-  }
-
-  void beginBlock(Index block) {
-    awaitCopies();
-    for (ProductSweep& product : streamed_) product.produce(block);
-    // Fragments have the same names in every block.
-    if (!streamed_.empty()) shop_.evaluate.forget();
-  }
-
   std::vector<Item> itemsOf(Index block) {
     std::vector<Item> items;
     for (const Anchor& anchor : phase_.anchors) {
       const Member& member = *anchor.member;
-      if (std::ranges::count(products_, &anchor, &Product::first) > 0) continue;
+      if (products_.accumulates(anchor)) continue;
       // A small member is in every lane of its team, and the first stores it.
       const Index copy = member.isSmall() ? tile_.teamLane : reducedLane_;
       Instr* leads = shop_.context.device.simd ? nullptr : b_.negative(copy + -1);
@@ -149,7 +88,7 @@ class SweepEmitter {
   }
 
   void map(Index block) {
-    beginBlock(block);
+    products_.beginBlock(block);
     const std::vector<Item> items = itemsOf(block);
     std::vector<Instr*> values;
     for (const auto& [point, anchor, owned] : items) {
@@ -170,7 +109,7 @@ class SweepEmitter {
       if (!stage.isReduction()) tile_.keep(point, values[i], owned);
       tile_.store(point, values[i], owned);
     }
-    endBlock();
+    products_.endBlock();
   }
 
   Instr* identityOf(const Item& item) {
@@ -211,17 +150,15 @@ class SweepEmitter {
     for (int64_t i = 0; i < count * (chains_ + (flushes ? 1 : 0)); ++i)
       sums.push_back(identityOf(items[i % count]));
     std::vector<Point> points = pointsOf(items);
-    for (auto& [anchor, product] : products_)
+    for (auto& [anchor, product] : products_.sums())
       points.insert(points.end(), {product.leftPoint(0, 0, 0), product.leftPoint(0, 1, 0)});
     const auto addBlock = [&](Index block) {
-      beginBlock(block);
+      products_.beginBlock(block);
       addTerms(items, sums, block);
       if (flushes && !block.isConstant()) flush(items, sums, block);
-      endBlock();
+      products_.endBlock();
     };
-    // Each block asks for the packed tiles that a later one waits for, so then none may be skipped.
-    const bool skips = std::ranges::all_of(all_, &ProductSweep::stages);
-    forEachBlock(reduced_, sums, addBlock, skips ? guardOf(tile_, points) : nullptr);
+    forEachBlock(reduced_, sums, addBlock, products_.maySkipBlocks() ? guardOf(tile_, points) : nullptr);
     for (int64_t i = count; i < int64_t(sums.size()); ++i) {
       sums[i % count] = b_.apply(items[i % count].point.member->stage->reducer, {sums[i % count], sums[i]});
     }
@@ -266,141 +203,20 @@ class SweepEmitter {
   }
 
   void addTerms(const std::vector<Item>& items, std::vector<Instr*>& sums, Index block) {
-    const std::vector<Instr*> before = extremes(items, sums);
+    const std::vector<Instr*> before = followers_.extremes(items, sums);
     addTermsOf(items, sums, block, [](const Item& item) { return item.anchor->follows == Follower::None; });
-    for (auto& [anchor, product] : products_) {
+    for (auto& [anchor, product] : products_.sums()) {
       if (anchor->follows == Follower::None) product.accumulate(block);
     }
-    if (phase_.extreme) addFollowers(items, sums, block, before);
-  }
-
-  const Member& extreme() const { return *phase_.anchors[phase_.extreme.value()].member; }
-
-  /// Each slot's extreme so far.
-  std::vector<Instr*> extremes(const std::vector<Item>& items, const std::vector<Instr*>& sums) const {
-    std::vector<Instr*> values;
-    for (size_t i = 0; i < items.size() && phase_.extreme; ++i) {
-      if (items[i].point.member == &extreme()) values.push_back(sums[i]);
-    }
-    return values;
-  }
-
-  /// A maximum that can be subtracted from -inf. It is NaN before the first term.
-  Instr* finiteMaximum(Instr* maximum) {
-    return b_.apply(Max, {maximum, b_.literal(Number::ofReal(
-                                       maximum->type, maximum->type == Scalar::F32 ? -FLT_MAX : -DBL_MAX))});
-  }
-  Instr* decay(Instr* before, Instr* after) {
-    return b_.apply(exponential(), {b_.apply(Sub, {finiteMaximum(before), finiteMaximum(after)})});
-  }
-  Operator exponential() const { return products_.empty() ? Exp : Weight; }
-
-  /// Brings the followers' sums from one extreme to the next.
-  void correct(const std::vector<Item>& items, std::vector<Instr*>& sums, std::span<Instr* const> before,
-               std::span<Instr* const> after) {
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const Item& item = items[i % items.size()];
-      const int slot = item.point.slot;
-      if (item.anchor->follows == Follower::Exponential) {
-        sums[i] = b_.apply(Mul, {sums[i], decay(before[slot], after[slot])});
-      } else if (item.anchor->follows != Follower::None) {
-        Instr* beaten = b_.apply(extreme().stage->reducer == Max ? Gt : Lt, {after[slot], before[slot]});
-        sums[i] = b_.apply(Select, {beaten, b_.literal(item.anchor->miss), sums[i]});
-      }
-    }
-  }
-
-  void shareExtremes(const std::vector<Item>& items, std::vector<Instr*>& sums) {
-    for (size_t i = 0; i < items.size(); ++i) {
-      if (items[i].point.member == &extreme())
-        sums[i] = shop_.teams.reduce(sums[i], extreme().stage->reducer, team_);
-    }
-  }
-
-  /// The first of some distances, in rising order, at which a condition holds; or `miss`.
-  Instr* leastHit(std::span<const std::pair<int64_t, Instr*>> hits, Instr* miss) {
-    constexpr int64_t kFewHits = 8, kBias = 127;
-    if (std::ssize(hits) <= kFewHits || std::ssize(hits) > 4 * kFewHits || hits.back().first >= kBias ||
-        reduced_.lanes == 1 || reduced_.vector > kFewHits) {
-      for (const auto& [distance, hit] : std::views::reverse(hits))
-        miss = b_.apply(Select, {hit, b_.literal(Number::of(miss->type, distance)), miss});
-      return miss;
-    }
-    // Drivers turn a long chain of choices into branches. Each hit adds 2^-distance instead, and the exponent
-    // of the sum tells the first.
-    const auto real = [&](double value) { return b_.literal(Number::ofReal(Scalar::F32, value)); };
-    const auto whole = [&](int64_t value) { return b_.literal(Number::of(Scalar::I32, value)); };
-    Instr* marks = real(0);
-    for (const auto& [distance, hit] : hits)
-      marks = b_.apply(
-          Fma, {b_.apply(Select, {hit, real(1), real(0)}), real(std::exp2(-double(distance))), marks});
-    Instr* first = b_.apply(Sub, {whole(kBias), b_.apply(ShiftRight, {b_.apply(Bits, {marks}), whole(23)})});
-    return b_.apply(Select, {b_.apply(Eq, {marks, real(0)}), miss, b_.apply(Convert, miss->type, {first})});
-  }
-
-  /// The least term of a block, where a hit's term is its position.
-  Instr* firstHit(const Item& item, Index block, const std::function<Expr(int slot, Expr)>& rewrite) {
-    const Stage& stage = *item.point.member->stage;
-    const Index start = reduced_.position(block, reducedLane_, 0);
-    std::vector<std::pair<int64_t, Instr*>> hits;
-    for (int64_t term = 0; term < reduced_.items(); ++term) {
-      const Index position = reduced_.position(block, reducedLane_, term);
-      if (position.least() >= reduced_.extent) continue;
-      Point point = item.point.with(stage.reducedBits(), position);
-      point.item = block * reduced_.items() + term;
-      Instr* hit = shop_.evaluate(rewrite(point.slot, tile_.instantiate(stage.body->operands[0], point)));
-      hits.emplace_back((position - start).constant(),
-                        b_.both(hit, b_.negative(position + -reduced_.extent)));
-    }
-    Instr* distance = leastHit(hits, b_.literal(item.anchor->miss));
-    return b_.apply(Min,
-                    {b_.apply(Add, {b_.position(stage.type, start + item.anchor->firstPosition), distance}),
-                     b_.literal(item.anchor->miss)});
-  }
-
-  void addFollowers(const std::vector<Item>& items, std::vector<Instr*>& sums, Index block,
-                    const std::vector<Instr*>& before) {
-    // A product mixes the terms of its team's lanes, so they must agree on the maximum.
-    if (std::ranges::any_of(products_, [](const Product& p) { return p.first->follows != Follower::None; }))
-      shareExtremes(items, sums);
-    const std::vector<Instr*> after = extremes(items, sums);
-    correct(items, sums, before, after);
-    const auto withExtreme = [&](bool finite) {
-      return [&, finite](int slot, Expr e) {
-        Expr read = tile_.itemAt(tile_.pointOf(extreme(), slot));
-        Expr running = shop_.evaluate.wrap(finite ? finiteMaximum(after[slot]) : after[slot]);
-        e = Rewriter(shop_.exprs, {.node = [&](Expr node) { return node == read ? running : nullptr; }})(e);
-        return finite ? shop_.exprs.apply(exponential(), e->operands[0]) : e;
-      };
-    };
-    for (size_t i = 0; i < items.size(); ++i) {
-      if (items[i].anchor->follows == Follower::FirstHit)
-        sums[i] = b_.apply(Min, {sums[i], firstHit(items[i], block, withExtreme(false))});
-    }
+    if (!phase_.extreme) return;
+    followers_.advance(items, sums, before);
+    followers_.addFirstHits(items, sums, block);
     for (const Follower kind : {Follower::Exponential, Follower::Hit}) {
       addTermsOf(
           items, sums, block, [&](const Item& item) { return item.anchor->follows == kind; },
-          withExtreme(kind == Follower::Exponential));
+          [&](int slot, Expr term) { return followers_.termSoFar(kind, slot, term); });
     }
-    for (auto& [anchor, product] : products_) {
-      if (anchor->follows == Follower::None) continue;
-      std::vector<Instr*> weights;
-      for (int64_t i = 0; i < 2 * reduced_.items(); ++i) {
-        const Point point = product.leftPoint(block, int(i / reduced_.items()), i % reduced_.items());
-        weights.push_back(shop_.evaluate(withExtreme(true)(point.slot, leftFactor(point).first)));
-      }
-      product.accumulateWeights(block, std::move(weights),
-                                std::array{decay(before[0], after[0]), decay(before[1], after[1])});
-    }
-  }
-
-  std::pair<Expr, Expr> leftFactor(const Point& point) {
-    return splitDivisor(tile_.instantiate(tile_.anatomy.factsOf(*point.member).product.value().left, point));
-  }
-
-  /// 1, or NaN where the maximum is not finite: then exp(x - max) is NaN for the maximum itself.
-  Instr* validity(Instr* maximum) {
-    return b_.apply(Add, {b_.apply(Sub, {maximum, maximum}), b_.literal(Number::of(maximum->type, 1))});
+    followers_.addWeights(block, before);
   }
 
   /// Where a team's totals go to local memory, only one lane needs each. So each lane finishes its own,
@@ -446,61 +262,32 @@ class SweepEmitter {
 
   void finish(const std::vector<Item>& items, std::vector<Instr*>& sums) {
     if (finishApart(items, sums)) return;
-    if (phase_.extreme) {
-      const std::vector<Instr*> own = extremes(items, sums);
-      shareExtremes(items, sums);
-      correct(items, sums, own, extremes(items, sums));
-    }
-    const std::vector<Instr*> most = extremes(items, sums);
+    if (phase_.extreme) followers_.settle(items, sums);
     std::vector<Partial> partials;
     for (size_t i = 0; i < items.size(); ++i) {
-      if (!phase_.extreme || items[i].point.member != &extreme())
+      if (!followers_.isExtreme(items[i]))
         partials.push_back({sums[i], items[i].point.member->stage->reducer});
     }
     shop_.teams.reduce(partials, team_);
     auto next = partials.begin();
-    for (const auto& [point, anchor, owned] : items) {
-      Instr* total = phase_.extreme && point.member == &extreme() ? most[point.slot] : (next++)->value;
-      if (anchor->follows == Follower::Exponential)
-        total = b_.apply(Mul, {total, validity(most[point.slot])});
+    for (size_t i = 0; i < items.size(); ++i) {
+      const auto& [point, anchor, owned] = items[i];
+      Instr* total = followers_.isExtreme(items[i]) ? sums[i] : (next++)->value;
+      if (anchor->follows == Follower::Exponential) total = followers_.validated(total, point.slot);
       tile_.keep(point, total, owned);
       tile_.store(point, total, owned);
     }
-    for (auto& [anchor, product] : products_) {
-      for (int half = 0; half < 2; ++half) finishProduct(*anchor, product, half, most);
-    }
-  }
-
-  void finishProduct(const Anchor& anchor, ProductSweep& product, int half, const std::vector<Instr*>& most) {
-    const Member& member = *anchor.member;
-    const Spread columns = tile_.columnsOf(member);
-    std::vector<Instr*> totals(columns.items());
-    for (int64_t i = 0; i < columns.items(); ++i) {
-      totals[i] = product.total(half, i);
-      if (anchor.follows == Follower::None) continue;
-      totals[i] = b_.apply(Mul, {totals[i], validity(most[half])});
-      if (Expr divisor = leftFactor(product.leftPoint(0, half, 0)).second)
-        totals[i] = b_.apply(Div, {totals[i], shop_.evaluate(divisor)});
-    }
-    const bool sole = tile_.anatomy.soleContraction() != nullptr;
-    const bool gathered = !sole && member.isSmall();
-    for (int64_t i = 0; i < (gathered ? member.innerSize() : columns.items()); ++i) {
-      const Index column = sole ? 0 : gathered ? i : columns.position(0, tile_.teamLane, i);
-      Point point = tile_.pointOf(member, sole ? int(half * columns.items() + i) : half)
-                        .with(member.innerBits(), column);
-      point.item = i;
-      Instr* total = totals[gathered ? i / (4 * columns.vector) * columns.vector + i % columns.vector : i];
-      if (gathered) {
-        Instr* holds = b_.negative((tile_.teamLane + -(i / columns.vector)) % 4 + -1);
-        total = shop_.teams.reduce(
-            b_.apply(Select, {holds, total, b_.literal(Number::identityOf(Add, total->type))}), Add, team_);
+    for (auto& [anchor, product] : products_.sums()) {
+      for (int half = 0; half < 2; ++half) {
+        std::vector<Instr*> totals(tile_.columnsOf(*anchor->member).items());
+        for (int64_t i = 0; i < std::ssize(totals); ++i) {
+          totals[i] = product.total(half, i);
+          if (anchor->follows != Follower::None) totals[i] = followers_.finished(totals[i], product, half);
+        }
+        products_.keep(*anchor->member, half, totals, team_);
       }
-      tile_.keep(point, total, nullptr);
-      tile_.store(point, total, b_.negative(gathered ? tile_.teamLane + -1 : column + -member.innerSize()));
     }
   }
-
-  using Product = std::pair<const Anchor*, ProductSweep>;
 
   RowTile& tile_;
   Workshop& shop_;
@@ -509,11 +296,9 @@ class SweepEmitter {
   const Spread &inner_, &reduced_;
   Index innerLane_, reducedLane_;
   Team team_;
+  SweepProducts products_;
+  Followers followers_;
   int64_t chains_ = 1;
-  std::list<ProductSweep> streamed_;
-  std::list<Product> products_;
-  std::vector<ProductSweep*> all_;
-  Pipeline pipeline_;
 };
 
 }  // namespace
