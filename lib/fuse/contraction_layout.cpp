@@ -17,6 +17,8 @@ constexpr int64_t kLongestChunk = 32;
 /// A product of no more terms than this spends as long on its results, so its tiles are small enough to share
 /// a unit.
 constexpr int64_t kShortProduct = 256;
+/// A tile's left factor takes as long as so many of its columns.
+constexpr int64_t kHalvesLeftCost = 48, kPiecesLeftCost = 64, kDoubleLeftCost = 24;
 
 void assignContraction(Layout& layout, const Anatomy& anatomy, Uses rows, Uses columns) {
   const Member& member = *anatomy.soleContraction();
@@ -30,6 +32,9 @@ struct Footprint {
 /// Of the products together. One that follows a streamed product shares its sweep; the others take turns.
 Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device& device,
                       bool halves = true) {
+  const bool storesRows = std::ranges::any_of(anatomy.group().members, [](const Member& member) {
+    return member.stored && member.stage->isMap() && !member.isSmall();
+  });
   Footprint total, streaming;
   for (const Member& member : anatomy.group().members) {
     const auto& product = anatomy.factsOf(member).product;
@@ -42,17 +47,10 @@ Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device
     const int64_t tile = pieceBytes * terms * columns;
     const int64_t blocks =
         product->streamed ? ceilDiv(product->width, columns) : ceilDiv(product->depth, terms);
-    // Two pieces of each left item, and the sums.
-    const bool storesRows = std::ranges::any_of(anatomy.group().members, [](const Member& other) {
-      return other.stored && other.stage->isMap() && !other.isSmall();
-    });
-    Footprint own{terms * pieceBytes / 8 + (product->streamed ? columns * bytes *
-                                                                    (storesRows        ? 8
-                                                                     : pieceBytes == 4 ? 4
-                                                                                       : 3) /
-                                                                    16
-                                                              : columns),
-                  std::min(blocks, lead + layout.depth) * tile};
+    // The pieces of each left item, and the sums. Those of a streamed block need room to be worked on.
+    const int64_t room = storesRows ? 8 : pieceBytes == 4 ? 4 : 3;
+    const int64_t sums = product->streamed ? columns * bytes * room / 16 : columns;
+    Footprint own{terms * pieceBytes / 8 + sums, std::min(blocks, lead + layout.depth) * tile};
     if (!isWorthPacking(anatomy, member, device) || (halved && !halves)) {
       own.localBytes = (lead + 1) * tile +
                        layout.depth * roundUp(terms * columns, terms * columns > 2048 ? 4096 : 1024) * bytes;
@@ -124,7 +122,7 @@ void layOutHalves(Layout& layout, const MatrixProduct& product, const Device& de
     const int64_t step = width > kWidestProduct ? 32 : 16;
     layout.fast = matrixSpread(product.width, width, layout.vector);
     layout.fast.unroll = roundUp(layout.fast.tile(), step) / 16;
-    return ceilDiv(layout.tiles(), device.units) * (layout.fast.tile() + 48);
+    return ceilDiv(layout.tiles(), device.units) * (layout.fast.tile() + kHalvesLeftCost);
   };
   int64_t best = choice.columns ? std::max<int64_t>(16, choice.columns) : 2 * kWidestProduct;
   for (int64_t width = best - 32; width >= 96 && !choice.columns; width -= 32)
@@ -136,6 +134,51 @@ void layOutHalves(Layout& layout, const MatrixProduct& product, const Device& de
   const int64_t buffers = localBytesOf(device, 1) / (4 * layout.chunk * (kMatrixRows + layout.fast.tile()));
   layout.staggered = buffers > 3;
   layout.depth = std::clamp<int64_t>(buffers - (layout.staggered ? 2 : 1), 0, 4);
+}
+
+/// Of a sole product.
+void chooseColumns(Layout& layout, const Anatomy& anatomy, const Device& device, const KernelChoice& choice) {
+  const Member& member = *anatomy.soleContraction();
+  const MatrixProduct& product = anatomy.factsOf(member).product.value();
+  const Scalar type = member.stage->type;
+  // A narrower tile pays for its left factor more often, but may leave the last wave of tiles fuller.
+  const int64_t widest = choice.columns ? std::max<int64_t>(16, choice.columns)
+                         : localBudget(device) < 64 << 10 || product.depth <= kShortProduct
+                             ? kWidestProduct / 2
+                             : kWidestProduct;
+  const auto time = [&](int64_t width) {
+    layout.fast = matrixSpread(product.width, width, layout.vector);
+    return ceilDiv(layout.tiles(), device.units) *
+           (layout.fast.tile() + (type == Scalar::F32 ? kPiecesLeftCost : kDoubleLeftCost));
+  };
+  int64_t best = widest;
+  for (int64_t width = widest - 16; width >= 32 && !choice.columns; width -= 16)
+    best = time(width) < time(best) ? width : best;
+  layout.fast = matrixSpread(product.width, best, layout.vector);
+  // Eight neighbours for each lane let the right factor be staged four columns at a time.
+  if (layout.fast.unroll % 2 == 0 && type == Scalar::F32 && !isWorthPacking(anatomy, member, device) &&
+      product.depth > kShortProduct)
+    layout.fast = {product.width, 8, 4, layout.fast.unroll / 2};
+  layout.chooseBand(12);
+}
+
+void chooseResidence(Layout& layout, const Anatomy& anatomy, Scalar type, const Device& device,
+                     const KernelChoice& choice) {
+  // While one warp group is on the unit, another must be doing everything else. Two work-groups on a unit
+  // manage that unasked; one has to make its halves take turns.
+  const bool warpGroups = device.matrix != MatrixUnit::Warp;
+  const bool shares = choice.resident ? choice.resident > 1 : layout.tiles() > device.units;
+  layout.resident =
+      warpGroups && shares &&
+              fitChunks(layout, anatomy, device, choice, std::max<int64_t>(2, choice.resident), 2)
+          ? std::max<int64_t>(2, choice.resident)
+          : 1;
+  if (layout.resident > 1) return;
+  // With f64 there is no splitting, and so too little else to be worth the turns.
+  layout.staggered = warpGroups && type == Scalar::F32;
+  if (fitChunks(layout, anatomy, device, choice, 1, 2)) return;
+  layout.staggered = false;
+  if (!fitChunks(layout, anatomy, device, choice, 1, 2)) fitChunks(layout, anatomy, device, choice, 1, 0);
 }
 
 }  // namespace
@@ -215,44 +258,11 @@ void layOutMatrix(Layout& layout, const Anatomy& anatomy, const Device& device, 
            strideAlong(*first.stage, read->index, product.rows) == 1;
   };
   (std::ranges::any_of(first.stage->reads, alongRows) ? rows.vector : rows.unroll) = 2;
-  if (anatomy.soleContraction() && isWorthHalving(anatomy, first, device))
-    return layOutHalves(layout, product, device, choice);
   if (anatomy.soleContraction()) {
-    // A narrower tile pays for its left factor more often, but may leave the last wave of tiles fuller.
-    const int64_t widest = choice.columns ? std::max<int64_t>(16, choice.columns)
-                           : localBudget(device) < 64 << 10 || product.depth <= kShortProduct
-                               ? kWidestProduct / 2
-                               : kWidestProduct;
-    const auto time = [&](int64_t width) {
-      layout.fast = matrixSpread(product.width, width, layout.vector);
-      return ceilDiv(layout.tiles(), device.units) *
-             (layout.fast.tile() + (first.stage->type == Scalar::F32 ? 64 : 24));
-    };
-    int64_t best = widest;
-    for (int64_t width = widest - 16; width >= 32 && !choice.columns; width -= 16)
-      best = time(width) < time(best) ? width : best;
-    layout.fast = matrixSpread(product.width, best, layout.vector);
-    // Eight neighbours for each lane let the right factor be staged four columns at a time.
-    if (layout.fast.unroll % 2 == 0 && first.stage->type == Scalar::F32 &&
-        !isWorthPacking(anatomy, first, device) && product.depth > kShortProduct)
-      layout.fast = {product.width, 8, 4, layout.fast.unroll / 2};
-    layout.chooseBand(12);
+    if (isWorthHalving(anatomy, first, device)) return layOutHalves(layout, product, device, choice);
+    chooseColumns(layout, anatomy, device, choice);
   }
-  // While one warp group is on the unit, another must be doing everything else. Two work-groups on a unit
-  // manage that unasked; one has to make its halves take turns.
-  const bool warpGroups = device.matrix != MatrixUnit::Warp;
-  const bool shares = choice.resident ? choice.resident > 1 : layout.tiles() > device.units;
-  layout.resident =
-      warpGroups && shares &&
-              fitChunks(layout, anatomy, device, choice, std::max<int64_t>(2, choice.resident), 2)
-          ? std::max<int64_t>(2, choice.resident)
-          : 1;
-  if (layout.resident > 1) return;
-  // With f64 there is no splitting, and so too little else to be worth the turns.
-  layout.staggered = warpGroups && first.stage->type == Scalar::F32;
-  if (fitChunks(layout, anatomy, device, choice, 1, 2)) return;
-  layout.staggered = false;
-  if (!fitChunks(layout, anatomy, device, choice, 1, 2)) fitChunks(layout, anatomy, device, choice, 1, 0);
+  chooseResidence(layout, anatomy, first.stage->type, device, choice);
 }
 
 void layOutSimdContraction(Layout& layout, const Anatomy& anatomy, const Profile& profile,

@@ -20,6 +20,10 @@ using Stages = std::vector<const Stage*>;
 /// Joining two groups costs time in proportion to their size, so only small ones are tried.
 constexpr size_t kMostMembersToUnite = 64;
 constexpr size_t kMostCandidates = 4;
+/// A reduction gives up a row axis only if that leaves it this share of its time.
+constexpr double kWorthNarrowing = 0.8;
+/// A stencil's launch, with its halos, takes as long as about this many plain trips.
+constexpr double kStencilLaunch = 1.5;
 
 struct Context {
   ExprPool& exprs;
@@ -124,7 +128,7 @@ class Fuser {
       if (group.rows[row] > kSmallArray) continue;
       Cluster narrower = cluster;
       narrower.dropRow(row);
-      if (timeOf(narrower, reason) < 0.8 * timeOf(cluster, reason)) return narrower;
+      if (timeOf(narrower, reason) < kWorthNarrowing * timeOf(cluster, reason)) return narrower;
     }
     return cluster;
   }
@@ -159,7 +163,7 @@ class Fuser {
                                  context_.schedule.choiceFor(result.origin.name));
     }
     if (step.stencil) {
-      onHost *= 1.5 / double(step.stencil->steps);
+      onHost *= kStencilLaunch / double(step.stencil->steps);
       step.body.clear();
     }
     step.reason = calls ? "it holds a hand-written kernel"
@@ -315,33 +319,6 @@ class Fuser {
   std::unordered_map<int64_t, Slot*> lastWithRows_;
 };
 
-std::string printGroup(const Group& group) {
-  static constexpr std::array kStrategies = {"rows", "staged", "rows", "matrix"};
-  std::string text = fmt::format("{} [{}]:", kStrategies[size_t(group.strategy)], fmt::join(group.rows, " "));
-  for (const Member& member : group.members) {
-    const bool checks = member.stage->kind == Kind::Check;
-    text += fmt::format(" %{}{}", member.stage->origin.name,
-                        member.stored ? "(stored)"
-                        : checks      ? "(check)"
-                                      : "");
-  }
-  return text;
-}
-
-void printSteps(const std::vector<Step>& steps, int indent, std::string& text) {
-  for (const Step& step : steps) {
-    for (const Group& group : step.groups) {
-      text += fmt::format("{:{}}{}{}\n", "", indent, &group == step.groups.data() ? "" : "beside it, ",
-                          printGroup(group));
-    }
-    if (!step.call.empty()) text += fmt::format("{:{}}call %{}\n", "", indent, step.call[0]->origin.name);
-    if (!step.result) continue;
-    text +=
-        fmt::format("{:{}}{} %{}\n", "", indent, step.stencil ? "stencil" : "loop", step.result->origin.name);
-    printSteps(step.body, indent + 2, text);
-  }
-}
-
 }  // namespace
 
 std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, const Schedule& schedule) {
@@ -376,12 +353,6 @@ std::vector<Member> Step::members() const {
   for (const Stage* stage : call) all.push_back({.stage = stage, .stored = stage->kind == Kind::Returned});
   for (const Group& group : groups) all.insert(all.end(), group.members.begin(), group.members.end());
   return all;
-}
-
-std::string print(const std::vector<Step>& steps) {
-  std::string text;
-  printSteps(steps, 0, text);
-  return text;
 }
 
 }  // namespace xir

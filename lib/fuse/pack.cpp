@@ -29,12 +29,8 @@ class Packer {
     const Index panel = exprs_.axis(int(point_.size()), ceilDiv(count, width));
     const Index inPanel = exprs_.axis(int(point_.size()) + 1, width);
     std::vector<Index> source = point_, axes;
-    Index rest = within(panel * width + inPanel, count), column;
-    for (size_t axis = stage_.axes.size(); axis-- > 0;) {
-      if (!columns[axis]) continue;
-      source[axis] = rest % stage_.axes[axis];
-      rest = rest / stage_.axes[axis];
-    }
+    spreadOver(source, stage_, columns, panel * width + inPanel);
+    Index column;
     for (size_t axis = 0; axis < stage_.axes.size(); ++axis) {
       columns[axis] ? void(column = column * stage_.axes[axis] + point_[axis]) : axes.push_back(point_[axis]);
     }

@@ -15,10 +15,46 @@ constexpr double kSmallLaunches = 5;
 constexpr size_t kMostSides = 8, kMostMembers = 64, kMostReads = 64;
 
 struct Launch {
-  size_t step;
-  size_t members, reads;
-  int64_t localBytes;
+  size_t step = 0;
+  size_t members = 0, reads = 0;
+  int64_t localBytes = 0;
+
+  Launch joinedBy(const Launch& other) const {
+    return {step, members + other.members, reads + other.reads, localBytes + other.localBytes};
+  }
+  bool fits(const Device& device) const {
+    return members <= kMostMembers && reads <= std::min(kMostReads, size_t(device.buffers - 1)) &&
+           localBytes <= localBudget(device);
+  }
 };
+
+/// What `step` would take of a launch, if it is small enough to share one.
+std::optional<Launch> shareOf(ExprPool& exprs, const Step& step, const Device& device,
+                              const Schedule& schedule) {
+  if (step.groups.empty() || device.simd) return std::nullopt;
+  const Group& group = step.groups[0];
+  if (group.members.size() > kMostMembers || group.strategy == Strategy::Matrix) return std::nullopt;
+  const Estimate alone = estimate(exprs, group, device, schedule);
+  if (alone.microseconds > kSmallLaunches * device.launchMicroseconds || alone.lanes > device.workGroup ||
+      !alone.widens)
+    return std::nullopt;
+  Launch launch{.members = group.members.size(), .localBytes = alone.localBytes};
+  for (const Member& member : group.members)
+    launch.reads += member.stage->reads.size() + (member.stored ? 1 : 0);
+  return launch;
+}
+
+/// The first step that comes after all the producers of `group`.
+size_t earliestFor(const Group& group, const std::unordered_map<const Stage*, size_t>& madeBy) {
+  size_t earliest = 0;
+  for (const Member& member : group.members) {
+    member.forEachProducer([&](const Stage* producer) {
+      if (const auto maker = madeBy.find(producer); maker != madeBy.end())
+        earliest = std::max(earliest, maker->second + 1);
+    });
+  }
+  return earliest;
+}
 
 }  // namespace
 
@@ -26,42 +62,18 @@ void placeSideBySide(ExprPool& exprs, std::vector<Step>& steps, const Device& de
                      const Schedule& schedule) {
   std::vector<Step> placed;
   std::vector<Launch> small;
-  const size_t mostReads = std::min(kMostReads, size_t(device.buffers - 1));
   std::unordered_map<const Stage*, size_t> madeBy;
   for (Step& step : steps) {
     size_t home = placed.size();
-    if (!step.groups.empty()) {
-      const Group& group = step.groups[0];
-      Launch own{home, group.members.size(), 0, 0};
-      size_t earliest = 0;
-      for (const Member& member : group.members) {
-        own.reads += member.stage->reads.size() + (member.stored ? 1 : 0);
-        member.forEachProducer([&](const Stage* producer) {
-          if (const auto maker = madeBy.find(producer); maker != madeBy.end())
-            earliest = std::max(earliest, maker->second + 1);
-        });
-      }
-      const bool fits = own.members <= kMostMembers && group.strategy != Strategy::Matrix && !device.simd;
-      const Estimate alone =
-          fits ? estimate(exprs, group, device, schedule) : Estimate{.microseconds = HUGE_VAL};
-      if (alone.microseconds <= kSmallLaunches * device.launchMicroseconds &&
-          alone.lanes <= device.workGroup && alone.widens) {
-        own.localBytes = alone.localBytes;
-        const auto host = std::find_if(std::ranges::lower_bound(small, earliest, {}, &Launch::step),
-                                       small.end(), [&](const Launch& other) {
-                                         return placed[other.step].groups.size() < kMostSides &&
-                                                other.members + own.members <= kMostMembers &&
-                                                other.reads + own.reads <= mostReads &&
-                                                other.localBytes + own.localBytes <= localBudget(device);
-                                       });
-        if (host == small.end()) {
-          small.push_back(own);
-        } else {
-          *host = {host->step, host->members + own.members, host->reads + own.reads,
-                   host->localBytes + own.localBytes};
-          home = host->step;
-        }
-      }
+    if (const std::optional<Launch> own = shareOf(exprs, step, device, schedule)) {
+      const auto first =
+          std::ranges::lower_bound(small, earliestFor(step.groups[0], madeBy), {}, &Launch::step);
+      auto host = std::find_if(first, small.end(), [&](const Launch& other) {
+        return placed[other.step].groups.size() < kMostSides && other.joinedBy(*own).fits(device);
+      });
+      if (host == small.end()) host = small.insert(host, {.step = home});
+      *host = host->joinedBy(*own);
+      home = host->step;
     }
     for (const Member& member : step.members()) madeBy[member.stage] = home;
     madeBy[step.result] = home;
