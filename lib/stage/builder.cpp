@@ -84,6 +84,16 @@ Expr valueAt(ExprPool& exprs, const Stage& stage, Expr value, Index offset) {
   return exprs.at(value, unflatten(offset, stage.axes));
 }
 
+Rewriter replacing(ExprPool& exprs, std::vector<Index> from, std::vector<Index> to) {
+  auto variable = [from = std::move(from), to = std::move(to)](const Variable& v) -> std::optional<Index> {
+    for (size_t i = 0; i < from.size(); ++i) {
+      if (!from[i].isConstant() && *from[i].asVariable() == v) return to[i];
+    }
+    return std::nullopt;
+  };
+  return Rewriter(exprs, {.variable = std::move(variable)});
+}
+
 Space GraphBuilder::spaceOf(const Stage& stage) {
   return {exprs().axes(stage.axes), exprs().axes(stage.reduced, stage.axes.size())};
 }
@@ -148,14 +158,8 @@ Expr GraphBuilder::writtenOut(const Stage& draft, const Space& space) {
   std::vector<Expr> chains(chainsOf(draft.order));
   for (int64_t i = 0; i < terms; ++i) {
     const std::vector<Index> point = unflatten(draft.order == Order::Reference ? terms - 1 - i : i, extents);
-    Expr term = Rewriter(exprs(), {.variable = [&](const Variable& v) -> std::optional<Index> {
-                           for (size_t r = 0; r < point.size(); ++r) {
-                             if (*space.reduced[r].asVariable() == v) return point[r];
-                           }
-                           return std::nullopt;
-                         }})(draft.body);
     Expr& chain = chains[i % chains.size()];
-    chain = combine(chain, term);
+    chain = combine(chain, replacing(exprs(), space.reduced, point)(draft.body));
   }
   Expr total = joinChains<Expr>(chains, terms, combine);
   // Starting each chain at +0.0 changes only a total of -0.0.

@@ -76,15 +76,10 @@ std::optional<Expr> asTable(Stage& draft, GraphBuilder& builder) {
   Space space = builder.spaceOf(draft);
   const Index trip = exprs.axis(int(draft.axes.size() + draft.reduced.size()), state.trips);
   const Index counter = exprs.counter(depth, state.trips);
-  const auto replacing = [&](Index from, Index to) {
-    return Rewriter(exprs, {.variable = [=](const Variable& v) {
-                      return v == *from.asVariable() ? std::optional(to) : std::nullopt;
-                    }});
-  };
-  Rewriter intoTable = replacing(counter, trip);
+  Rewriter intoTable = replacing(exprs, {counter}, {trip});
   draft.rewriteWith(intoTable);
   space.axes.insert(space.axes.begin(), trip);
-  return replacing(trip, counter)(builder.add(std::move(draft), std::move(space)));
+  return replacing(exprs, {trip}, {counter})(builder.add(std::move(draft), std::move(space)));
 }
 
 }  // namespace

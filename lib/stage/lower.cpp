@@ -282,13 +282,7 @@ std::vector<Index> Lowering::withItems(std::span<const Index> axes, Uses uses) c
 
 Expr Lowering::at(const View& view, std::span<const Index> coordinates) {
   if (view.axes.empty() || !view.expr || std::ranges::equal(view.axes, coordinates)) return view.expr;
-  return Rewriter(exprs_, {.variable = [&](const Variable& v) -> std::optional<Index> {
-                    for (size_t i = 0; i < view.axes.size(); ++i) {
-                      if (!view.axes[i].isConstant() && *view.axes[i].asVariable() == v)
-                        return coordinates[i];
-                    }
-                    return std::nullopt;
-                  }})(view.expr);
+  return replacing(exprs_, view.axes, {coordinates.begin(), coordinates.end()})(view.expr);
 }
 
 Order Lowering::orderOf(Operator reducer, Scalar type) const {

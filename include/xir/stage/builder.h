@@ -74,6 +74,9 @@ class Rebuilder {
 /// What `value`, an expression over the axes of `stage`, is at one of its offsets.
 Expr valueAt(ExprPool& exprs, const Stage& stage, Expr value, Index offset);
 
+/// Replaces each of the variables `from` by its like in `to`. A constant among them stands for no variable.
+Rewriter replacing(ExprPool& exprs, std::vector<Index> from, std::vector<Index> to);
+
 /// The extent of each variable.
 std::vector<int64_t> extentsOf(std::span<const Index> axes);
 
