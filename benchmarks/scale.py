@@ -1,20 +1,17 @@
 """How xirc's time and memory grow with the size of a program."""
 
 import json
-import os
 import random
-import subprocess
 import tempfile
-import time
 import zipfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .builder import Program, Value
+from .cost import best_of
 from .programs import dot
 
 _SPHERES = 8
@@ -75,25 +72,10 @@ PROGRAMS: dict[str, Callable[[], str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    megabytes: float
-
-
 def _write(name: str, path: Path) -> tuple[int, int]:
     text = PROGRAMS[name]()
     path.write_text(text)
     return text.count(" = "), text.count(" = guard ")
-
-
-def _compile(*command: str | Path) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(command)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"failed: {' '.join(map(str, command))}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
 def _launches(steps: list[dict[str, Any]]) -> int:
@@ -114,8 +96,8 @@ def run(tools: Path, names: list[str]) -> None:
         for name in names:
             counts = writer.submit(_write, name, source).result()
             costs[name] = (
-                _compile(tools / "xirc", source, "--emit", "opencl", "-o", kernels),
-                _compile(tools / "xirc", source, "-o", bundle),
+                best_of(1, tools / "xirc", source, "--emit", "opencl", "-o", kernels),
+                best_of(1, tools / "xirc", source, "-o", bundle),
             )
             targets = json.loads(zipfile.Path(bundle, "manifest.json").read_text())["targets"]
             spent = [

@@ -4,10 +4,8 @@ Run as `python3 -m benchmarks.waits` from the repository's root.
 """
 
 import argparse
-import os
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,32 +14,12 @@ import numpy as np
 
 from . import suite
 from .arguments import some_of
+from .cost import best_of, spend
 from .lab import DTYPES, Lab
 
 _TEXT_ITEMS = 2**22
 _LARGE_ITEMS = 2**28
 _TRIES = 3
-
-
-@dataclass(frozen=True, order=True)
-class Cost:
-    seconds: float
-    megabytes: float
-    status: int
-
-
-def _spend(*command: str | Path) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, status)
-
-
-def _best(*command: str | Path) -> Cost:
-    cost = min(_spend(*command) for _ in range(_TRIES))
-    if cost.status != 0:
-        raise SystemExit(f"failed: {' '.join(map(str, command))}")
-    return cost
 
 
 def _save_inputs(case: suite.Case, folder: Path) -> None:
@@ -71,7 +49,9 @@ class Bench:
     def compile(self, case: suite.Case) -> None:
         source = self.folder / "program.xir"
         source.write_text(case.text)
-        bundle, text = (_best(self.tools / "xirc", source, "--emit", kind) for kind in ("bundle", "opencl"))
+        bundle, text = (
+            best_of(_TRIES, self.tools / "xirc", source, "--emit", kind) for kind in ("bundle", "opencl")
+        )
         print(
             f"compile {case!s:<18} {bundle.seconds:5.2f} s, or {text.seconds * 1e3:3.0f} ms to OpenCL C",
             flush=True,
@@ -82,8 +62,8 @@ class Bench:
         run = self._compile(case.text, "--order", order)
         run += [f"--bind={i + 1}={self.folder}/input{i}.bin" for i in range(len(case.inputs))]
         run += [f"--output={i + 1}={self.folder}/output{i}.bin" for i in range(len(case.outputs))]
-        _spend(*run)  # Builds the kernels.
-        cost = _spend(*run, "--check")
+        spend(*run)  # Builds the kernels.
+        cost = spend(*run, "--check")
         verdict = "passed" if cost.status == 0 else "FAILED"
         print(f"check {case.name:<12} {cost.seconds:6.1f} s {cost.megabytes:6.0f} MB  {verdict}", flush=True)
         return cost.status == 0
@@ -93,8 +73,8 @@ class Bench:
         self.maker.submit(_save_noise, binary, scalar, shape).result()
         kind = f"{scalar} [{' '.join(map(str, shape))}]"
         run = [*self._compile(f"%x = input {kind}\noutput %x\n"), "--device=interp"]
-        writing = _best(*run, f"--bind=x={binary}", f"--output=x={text}")
-        reading = _best(*run, f"--bind=x={text}", "--output=x=" + str(self.folder / "items.bin"))
+        writing = best_of(_TRIES, *run, f"--bind=x={binary}", f"--output=x={text}")
+        reading = best_of(_TRIES, *run, f"--bind=x={text}", "--output=x=" + str(self.folder / "items.bin"))
         size = text.stat().st_size / 1e6
         rates = f"printed at {size / writing.seconds:4.0f} MB/s, read at {size / reading.seconds:4.0f} MB/s"
         print(f"text {kind:<16} {suffix} {size:4.0f} MB: {rates}", flush=True)
@@ -104,7 +84,7 @@ class Bench:
         path = self.folder / "large.npy"
         self.maker.submit(_save_noise, path, "f32", (_LARGE_ITEMS,)).result()
         run = self._compile(f"%x = input f32 [{_LARGE_ITEMS}]\n%sum = reduce add %x\noutput %sum\n")
-        plain, bound = _best("cat", path), _best(*run, f"--bind=x={path}")
+        plain, bound = best_of(_TRIES, "cat", path), best_of(_TRIES, *run, f"--bind=x={path}")
         spent = f"{bound.seconds:.2f} s and {bound.megabytes:.0f} MB"
         print(f"bind and sum {path.stat().st_size / 1e6:.0f} MB: {spent}; cat takes {plain.seconds:.2f} s")
 
