@@ -78,6 +78,12 @@ int64_t Scope::side(int64_t least) {
   return length >= 32 && random_.percent(40) ? length / 16 * 16 : length;
 }
 
+/// Now and then so many rows that a factor which they share is worth packing.
+int64_t Scope::height(int64_t least) {
+  const bool tall = context_.idiomatic && depth_ == 0 && budget_ >= 5000 && random_.percent(60);
+  return tall ? random_.among({1024, 1025, 1100, 1300}) : side(least);
+}
+
 ValueId Scope::matrix(Scalar scalar, int64_t rows, int64_t columns) {
   return random_.percent(30) ? along(Op::Transpose, 0, {operand({scalar, {columns, rows}})}, {1, 0})
                              : operand({scalar, {rows, columns}});
@@ -87,7 +93,7 @@ ValueId Scope::matrix(Scalar scalar, int64_t rows, int64_t columns) {
 /// them.
 ValueId Scope::layers() {
   const Scalar scalar = floatScalar();
-  const int64_t rows = side(depth_ == 0 ? 32 : 2);
+  const int64_t rows = height(depth_ == 0 ? 32 : 2);
   ValueId x = matrix(scalar, rows, side(2));
   for (int64_t layer = random_.between(1, 3); layer > 0; --layer) {
     const ValueId weights = matrix(scalar, typeOf(x).shape[1], side(2));
@@ -118,7 +124,8 @@ ValueId Scope::batchedProduct(ValueId a, ValueId b) {
 /// With one head or several, and perhaps a mask of -inf on the earlier or the later keys.
 ValueId Scope::attention() {
   const Scalar scalar = floatScalar();
-  const int64_t heads = random_.among({1, 1, 2, 3}), queries = side(2), keys = side(2) * (heads == 1 ? 3 : 1);
+  const int64_t heads = random_.among({1, 1, 2, 3}), queries = heads == 1 ? height(2) : side(2),
+                keys = side(2) * (heads == 1 ? 3 : 1);
   const int64_t depth = length(std::min<int64_t>(budget_ / 8, 64));
   const auto factor = [&](int64_t rows, int64_t columns) {
     return heads == 1 ? matrix(scalar, rows, columns) : operand({scalar, {heads, rows, columns}});
@@ -173,28 +180,13 @@ ValueId Scope::normalization() {
 ValueId Scope::forces() {
   const Type type{floatScalar(), {side(2)}};
   const ValueId places = fit(operand(type), 4), apart = table(Fn::Sub, places, places);
-  const ValueId square = mapNumber(Fn::Add, map(Fn::Mul, apart, apart), 1), root = map(Fn::Sqrt, square);
-  const ValueId divisor = random_.among({square, root, map(Fn::Mul, square, root)});
+  const ValueId heights = fit(operand(type), 4), above = map(Fn::Neg, table(Fn::Sub, heights, heights));
+  const ValueId across = map(Fn::Mul, apart, apart), both = map(Fn::Add, across, map(Fn::Mul, above, above));
+  const ValueId square = mapNumber(Fn::Add, both, 1), root = map(Fn::Sqrt, square);
+  const ValueId divisor = random_.percent(50) ? map(Fn::Mul, square, root) : random_.among({square, root});
   const ValueId masses = table(random_.among({Fn::Left, Fn::Right}), fit(operand(type), 4), places);
   const ValueId pulls = withBound(map(Fn::Div, map(Fn::Mul, masses, apart), divisor), 32);
   return reduce(Fn::Add, axisOf(pulls), pulls);
-}
-
-/// The least of some quotients that pass tests, which lets a kernel leave early.
-ValueId Scope::nearestHit() {
-  const Scalar scalar = floatScalar();
-  const Type rays{scalar, {side(2)}}, things{scalar, {side(2)}};
-  const auto pairs = [&](Fn fn) {
-    const ValueId ray = fit(operand(rays), 2);
-    return table(fn, ray, fit(operand(things), 2));
-  };
-  const ValueId scale = map(Fn::Div, constant({scalar, {}}, 1), positive(pairs(Fn::Mul)));
-  const auto measure = [&] { return withBound(map(Fn::Mul, pairs(Fn::Sub), scale), 8); };
-  ValueId hit = mapNumber(Fn::Ge, measure(), 0);
-  for (int64_t test = random_.between(1, 3); test > 0; --test)
-    hit = map(Fn::And, hit, mapNumber(random_.among({Fn::Le, Fn::Gt}), measure(), 0.25));
-  const ValueId distance = measure();
-  return reduce(Fn::Min, 1, add({.op = Op::Select, .operands = {hit, distance, constant({scalar, {}}, 99)}}));
 }
 
 /// Floored arithmetic on a range, which the compiler does on indices rather than on numbers.

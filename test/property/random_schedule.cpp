@@ -16,7 +16,7 @@ std::string randomSchedule(uint64_t seed) {
   const auto describeSpeed = [&] {
     if (random.percent(55)) {
       text += "units = 1\nlanes_per_unit = 32\ngigabytes_per_second = 1\n";
-      maybe(100, "gigaops_per_second", {5, 5, 0.01});
+      maybe(100, "gigaops_per_second", {5, 0.01});
     }
     maybe(25, "launch_microseconds", {0.00001, 1000});
   };
@@ -44,7 +44,7 @@ std::string randomSchedule(uint64_t seed) {
   maybe(30, "vector", {1, 2, 4});
   maybe(30, "chunk", {1, 2, 4, 8, 64});
   maybe(40, "split", {1, 3, 19});
-  maybe(30, "steps", {2, 3});
+  maybe(50, "steps", {2, 3, 5});
   maybe(20, "columns", {16, 32, 64, 128});
   maybe(15, "resident", {1, 2, 4});
   text += "[target.webgpu]\n";

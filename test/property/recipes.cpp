@@ -29,33 +29,34 @@ int64_t countOrOne(const Type& type) {
 }  // namespace
 
 ValueId Scope::applyRecipe() {
-  enum class Trait : uint8_t { None, Checks, Nests };
+  enum Trait : uint8_t { Checks = 1, Nests = 2, Idiom = 4 };
   struct Recipe {
     ValueId (Scope::*make)();
     int weight;
-    Trait trait = Trait::None;
+    int traits = 0;
   };
   // clang-format off
   static constexpr auto kRecipes = std::to_array<Recipe>({
-      {&Scope::unaryMap, 7},  {&Scope::binaryMap, 14},    {&Scope::selection, 4},     {&Scope::conversion, 3},
-      {&Scope::reduction, 10}, {&Scope::product, 7},      {&Scope::slice, 6},         {&Scope::reshaping, 6},
-      {&Scope::pairing, 6},   {&Scope::transposition, 5}, {&Scope::rotation, 4},      {&Scope::concatenation, 4},
-      {&Scope::topItems, 2},  {&Scope::softmax, 3},       {&Scope::argmax, 2},        {&Scope::windows, 2},
-      {&Scope::specialFloats, 1}, {&Scope::layers, 3},    {&Scope::pairwise, 1},      {&Scope::indexArithmetic, 2},
-      {&Scope::attention, 1}, {&Scope::convolution, 1},   {&Scope::normalization, 1}, {&Scope::forces, 1},
-      {&Scope::nearestHit, 1},
-      {&Scope::gather, 5, Trait::Checks}, {&Scope::division, 2, Trait::Checks},
-      {&Scope::guard, 2, Trait::Checks},  {&Scope::finiteTest, 1, Trait::Checks},
-      {&Scope::once, 1, Trait::Nests},    {&Scope::each, 3, Trait::Nests},       {&Scope::repeat, 2, Trait::Nests},
-      {&Scope::stencil, 2, Trait::Nests}, {&Scope::packedLoop, 2, Trait::Nests},
+      {&Scope::unaryMap, 7},   {&Scope::binaryMap, 14},    {&Scope::selection, 4},     {&Scope::conversion, 3},
+      {&Scope::reduction, 10}, {&Scope::product, 7},       {&Scope::slice, 6},         {&Scope::reshaping, 6},
+      {&Scope::pairing, 6},    {&Scope::transposition, 5}, {&Scope::rotation, 4},      {&Scope::concatenation, 4},
+      {&Scope::topItems, 2},   {&Scope::softmax, 3},       {&Scope::argmax, 2},        {&Scope::windows, 2},
+      {&Scope::specialFloats, 1}, {&Scope::indexArithmetic, 2},
+      {&Scope::layers, 3, Idiom},      {&Scope::pairwise, 1, Idiom},      {&Scope::attention, 1, Idiom},
+      {&Scope::convolution, 1, Idiom}, {&Scope::normalization, 1, Idiom}, {&Scope::forces, 1, Idiom},
+      {&Scope::gather, 5, Checks}, {&Scope::division, 2, Checks}, {&Scope::guard, 2, Checks}, {&Scope::finiteTest, 1, Checks},
+      {&Scope::once, 1, Nests},    {&Scope::each, 3, Nests},      {&Scope::repeat, 2, Nests},
+      {&Scope::stencil, 3, Nests | Idiom}, {&Scope::packedLoop, 2, Nests}, {&Scope::search, 1, Nests | Idiom},
   });
   // clang-format on
   if (context_.options.exact && depth_ == 0 && random_.percent(12)) return longSum();
   while (true) {
     const Recipe recipe = random_.among(kRecipes);
-    if (recipe.trait == Trait::Nests && depth_ == kMaxDepth) continue;
+    if ((recipe.traits & Nests) && depth_ == kMaxDepth) continue;
     // A program that may fail is rich in checks, so that several compete to be the first.
-    const int64_t boost = recipe.trait == Trait::Checks && context_.mayFail ? 5 : 1;
+    const int64_t boost = (recipe.traits & Checks) && context_.mayFail                   ? 5
+                          : (recipe.traits & Idiom) && context_.idiomatic && depth_ == 0 ? 30
+                                                                                         : 1;
     if (random_.percent(boost * recipe.weight)) return (this->*recipe.make)();
   }
 }

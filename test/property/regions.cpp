@@ -43,12 +43,13 @@ ValueId Scope::each() {
   return region(RegionMode::Each, body, body.adapt(last, {body.typeOf(last).scalar, {}}));
 }
 
-/// A fixed or dynamic repeat of at most `kMaxTrips` steps.
-ValueId Scope::loop(ValueId initial, const std::function<ValueId(Scope&, ValueId)>& step) {
+/// Unless `trips` says how many, a fixed or dynamic repeat of at most `kMaxTrips` steps.
+ValueId Scope::loop(ValueId initial, const std::function<ValueId(Scope&, ValueId)>& step, int64_t trips) {
   initial = fit(initial, kStateBound);
   Scope body(context_, this, std::max(budget_ / 4, std::max<int64_t>(typeOf(initial).count(), 4)));
   const ValueId next = body.fit(step(body, body.withBound(body.capture(initial), kStateBound)), kStateBound);
-  if (random_.percent(65)) return region(RegionMode::Repeat, body, next, {random_.between(0, kMaxTrips)});
+  if (trips > 0 || random_.percent(65))
+    return region(RegionMode::Repeat, body, next, {trips > 0 ? trips : random_.between(0, kMaxTrips)});
   const ValueId seed = pickAny();
   ValueId count =
       mapNumber(Fn::Mod, adapt(seed, {random_.among({Scalar::I32, Scalar::I64}), {}}), kMaxTrips + 1);
@@ -82,16 +83,42 @@ ValueId Scope::shifted(ValueId state, int axis, int64_t distance) {
 ValueId Scope::stencil() {
   const Shape grid =
       random_.percent(50) ? Shape{side(5), side(5)} : Shape{length(8), side(5) / 2, side(5) / 2};
-  const ValueId initial = depth_ > 0 || random_.percent(50) ? pickNumbers() : operand({numberScalar(), grid});
-  return loop(initial, [&](Scope& body, ValueId state) {
-    ValueId sum = state;
-    for (int64_t neighbours = random_.between(1, 4); neighbours > 0; --neighbours) {
-      const int axis = body.axisOf(state);
-      const ValueId from = random_.percent(20) ? sum : state;
-      sum = body.map(Fn::Add, sum, body.shifted(from, axis, random_.among({-2, -1, -1, 1, 1})));
+  const ValueId initial = depth_ > 0 || random_.percent(context_.idiomatic ? 15 : 50)
+                              ? pickNumbers()
+                              : operand({numberScalar(), grid});
+  return loop(
+      initial,
+      [&](Scope& body, ValueId state) {
+        ValueId sum = state;
+        for (int64_t neighbours = random_.between(1, 4); neighbours > 0; --neighbours) {
+          const int axis = body.axisOf(state);
+          const ValueId from = random_.percent(20) ? sum : state;
+          sum = body.map(Fn::Add, sum, body.shifted(from, axis, random_.among({-2, -1, -1, 1, 1})));
+        }
+        return random_.percent(30) ? body.map(Fn::Sub, sum, body.operand(body.typeOf(state))) : sum;
+      },
+      random_.percent(50) ? random_.between(2, 13) : 0);
+}
+
+/// Each item moves only while several comparisons hold, so that kernels skip the later ones, and leave the
+/// loop once all have come to rest.
+ValueId Scope::search() {
+  const Type type{floatScalar(), shape(random_.between(1, 2), budget_ / 4)};
+  const auto step = [&](Scope& body, ValueId state) {
+    const auto other = [&] { return body.fit(body.source(type), 2); };
+    ValueId hit = body.map(Fn::Gt, state, other());
+    for (int64_t test = random_.between(0, 3); test > 0; --test) {
+      const ValueId gap = body.map(Fn::Sub, state, other()), divisor = body.positive(gap);
+      const ValueId scale = body.map(Fn::Div, body.constant({type.scalar, {}}, 1), divisor);
+      const ValueId measure = body.map(Fn::Mul, body.map(Fn::Add, state, other()), scale);
+      const Fn fn = random_.among({Fn::Lt, Fn::Le, Fn::Gt, Fn::Ge});
+      hit = body.map(Fn::And, hit, body.mapNumber(fn, measure, fn == Fn::Lt || fn == Fn::Le ? 1.5 : -0.5));
     }
-    return random_.percent(30) ? body.map(Fn::Sub, sum, body.operand(body.typeOf(state))) : sum;
-  });
+    // It stops within a step of what it is compared with.
+    const ValueId moved = body.mapNumber(Fn::Sub, state, 0.125);
+    return body.withBound(body.add({.op = Op::Select, .operands = {hit, moved, state}}), kStateBound);
+  };
+  return loop(operand(type), step, random_.among({3, 16, 21, 40}));
 }
 
 /// A state of a few rows, the last of which counts the steps and picks from a table. The others may swap

@@ -17,7 +17,8 @@ struct Context {
   Random random;
   GeneratorOptions options;
   bool mayFail = false;
-  bool specials = false;  ///< Any float input may hold NaNs and infinities.
+  bool idiomatic = false;  ///< The program is mostly idioms, which reach the rarer kinds of kernel.
+  bool specials = false;   ///< Any float input may hold NaNs and infinities.
   int bodies = 0;
   std::vector<Array> inputs;
 };
@@ -85,6 +86,7 @@ class Scope : public Builder {
 
   // idioms.cpp
   int64_t side(int64_t least);
+  int64_t height(int64_t least);
   ValueId matrix(Scalar scalar, int64_t rows, int64_t columns);
   ValueId batchedProduct(ValueId a, ValueId b);
   ValueId longSum();
@@ -101,12 +103,12 @@ class Scope : public Builder {
   ValueId convolution();
   ValueId normalization();
   ValueId forces();
-  ValueId nearestHit();
   ValueId indexArithmetic();
 
   // regions.cpp
   ValueId region(RegionMode mode, Scope& body, ValueId result, std::vector<int64_t> numbers = {});
-  ValueId loop(ValueId initial, const std::function<ValueId(Scope& body, ValueId state)>& step);
+  ValueId loop(ValueId initial, const std::function<ValueId(Scope& body, ValueId state)>& step,
+               int64_t trips = 0);
   ValueId advance(ValueId state);
   ValueId once();
   ValueId each();
@@ -114,6 +116,7 @@ class Scope : public Builder {
   ValueId shifted(ValueId state, int axis, int64_t distance);
   ValueId stencil();
   ValueId packedLoop();
+  ValueId search();
 
   Context& context_;
   Random& random_;
