@@ -16,7 +16,7 @@ target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json P
 # Devices and sessions.
 add_library(xirrt STATIC
   src/agreement.cpp src/device.cpp src/failure.cpp src/kernel_cache.cpp src/ports.cpp src/roofline.cpp src/session.cpp src/tuner.cpp
-  src/buffers.cpp src/executor.cpp src/fit.cpp src/lifetimes.cpp
+  src/buffers.cpp src/executor.cpp src/fit.cpp src/landing.cpp src/lifetimes.cpp
   src/opencl/api.cpp src/opencl/driver.cpp src/opencl/hardware.cpp src/opencl/loader.cpp src/opencl/target_choice.cpp src/opencl/transfer.cpp)
 set_target_properties(xirrt PROPERTIES OUTPUT_NAME xirrt_sessions)
 target_link_libraries(xirrt PUBLIC xirrt_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

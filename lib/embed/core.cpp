@@ -1,6 +1,5 @@
 #include "core.h"
 
-#include <cstdlib>
 #include <cstring>
 
 #include "boundary.h"
@@ -50,13 +49,13 @@ xir::Request requestOf(const char* text, const xirc_options& options) {
 }  // namespace
 
 xirrt_status xircCompile(const char* text, const xirc_options* options, void** bundle, size_t* size,
-                         const char** fault) {
+                         void* (*allocate)(size_t), const char** fault) {
   const xirrt_status status = guarded(XIRRT_BAD_PROGRAM, [&] {
     given(bundle, "bundle");
     given(size, "size");
     const std::string bytes = xirrt::encodeBundle(
         xir::compile(requestOf(given(text, "text"), options ? *options : xirc_options{})));
-    if (!(*bundle = std::malloc(bytes.size()))) throw std::bad_alloc();
+    if (!(*bundle = allocate(bytes.size()))) throw std::bad_alloc();
     std::memcpy(*bundle, bytes.data(), *size = bytes.size());
   });
   *fault = message;

@@ -15,7 +15,9 @@ thread_local const char* message = "";
 
 /// Opening it again only counts a reference. It stays, since LLVM cannot be unloaded.
 decltype(&xircCompile) findCompiler() {
-  void* const core = ::dlopen("$ORIGIN/" XIR_CORE_FILE, RTLD_NOW | RTLD_LOCAL);
+  // Looking to its own libraries first would also pass over a program's own `malloc`, so it is kept for need.
+  const bool rival = ::dlsym(RTLD_DEFAULT, "_ZN5clang19getClangFullVersionB5cxx11Ev") != nullptr;
+  void* const core = ::dlopen("$ORIGIN/" XIR_CORE_FILE, RTLD_NOW | RTLD_LOCAL | (rival ? RTLD_DEEPBIND : 0));
   return reinterpret_cast<decltype(&xircCompile)>(core ? ::dlsym(core, "xircCompile") : nullptr);
 }
 
@@ -26,7 +28,7 @@ decltype(&xircCompile) findCompiler() {
 xirrt_status xirc_compile(const char* text, const xirc_options* options, void** bundle, size_t* size) {
   if (bundle) *bundle = nullptr;
   if (size) *size = 0;
-  if (const auto compile = findCompiler()) return compile(text, options, bundle, size, &message);
+  if (const auto compile = findCompiler()) return compile(text, options, bundle, size, std::malloc, &message);
   message = ::dlerror();
   return XIRRT_INTERNAL_ERROR;
 }

@@ -30,6 +30,22 @@ void checkParameter(const Source& source, const Inspection::Parameter& found,
     source.fail(found.offset, fmt::format("vectors of {} cannot hold {}", found.width, describe(wanted)));
 }
 
+/// Beyond what OpenCL promises, a driver may read the wrong items without a word.
+void checkConstants(const Source& source, const Inspection::Kernel& found) {
+  constexpr int64_t kMostConstants = 8, kMostConstantBytes = 64 << 10;
+  int64_t count = 0, bytes = 0;
+  for (size_t i = 0; i < found.parameters.size(); ++i) {
+    if (!found.parameters[i].constant) continue;
+    bytes += source.kernel().parameters[i].type.bytes();
+    if (++count <= kMostConstants && bytes <= kMostConstantBytes) continue;
+    source.fail(
+        found.parameters[i].offset,
+        fmt::format(
+            "a device need take only {} `constant` parameters, of {} bytes in all; make this `global const`",
+            kMostConstants, kMostConstantBytes));
+  }
+}
+
 /// A driver compiles the text again, on a machine that lacks the file.
 void refuseIncludes(const Source& source) {
   const std::string& text = source.text();
@@ -62,6 +78,7 @@ Entry checkOpenCl(const Source& source, const Device& device) {
                 fmt::format("the kernel must have a parameter for each operand and result, {}, not {}",
                             listParameters(source.kernel()), found.parameters.size()));
   }
+  checkConstants(source, found);
   // SPIR-V is made without contraction, and a driver must give the source the same meaning.
   Entry entry{found.name,
               fmt::format("#pragma OPENCL FP_CONTRACT OFF\n#line {}\n{}", source.kernel().position.line + 1,

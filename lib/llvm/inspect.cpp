@@ -44,6 +44,7 @@ Inspection::Parameter describe(const clang::ParmVarDecl& declared, const clang::
   clang::QualType item = type->getPointeeType().getCanonicalType();
   const bool constant = item.getAddressSpace() == clang::LangAS::opencl_constant;
   if (!constant && item.getAddressSpace() != clang::LangAS::opencl_global) return parameter;
+  parameter.constant = constant;
   parameter.readOnly = constant || item.isConstQualified();
   if (const auto* vector = item->getAs<clang::VectorType>()) {
     parameter.width = static_cast<int>(vector->getNumElements());

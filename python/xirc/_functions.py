@@ -50,6 +50,8 @@ def accel(
 
     `imports` maps aliases to libraries, as `{"ac": "Accel"}` does. The other keywords are those of `compile`.
     """
+    if not isinstance(function, str):
+        raise TypeError(f"the function is X_eTaL text, such as '{{ x -> x + 1 }}', not {function!r}")
     if not function.strip():
         raise ValueError("the function is empty")
     lines = (

@@ -124,6 +124,8 @@ Array readBinding(const std::string& value, const Type& want, const std::string&
   // A list with a slip in it is still a list, unless a file has that name.
   const bool isList = isNumberList(value) || (beginsWithNumber(value) && ::access(value.c_str(), F_OK) != 0);
   if (isList) return parseTextArray(value, "", want, name);
+  if (value.starts_with('[') && ::access(value.c_str(), F_OK) != 0)
+    throw Error(fmt::format("input %{}: a list has no brackets; write it as 1,2,3, in row order", name));
   const std::string path = value.substr(value.starts_with('@') ? 1 : 0);
   return decodeArray(mapFile(path, mostStreamed(want)), path, want, name);
 }

@@ -23,14 +23,16 @@ std::vector<Device> addedDevices() {
 
 Device describe(std::string id, const opencl::Hardware& hardware, std::shared_ptr<_cl_command_queue> queue) {
   const std::string_view kind = hardware.gpu ? "GPU" : hardware.cpu ? "CPU" : "accelerator";
-  return {std::move(id), hardware.name,
+  return {std::move(id),
+          hardware.name,
           fmt::format("{}, {}, {}{}; {}, driver {}", kind, formatBytes(hardware.memoryBytes),
                       hardware.fp64 ? "f64" : "no f64", hardware.spirv ? ", SPIR-V" : "", hardware.platform,
                       hardware.driver),
           [hardware, queue = std::move(queue)](const Bundle& bundle, const LoadOptions& options) {
             return opencl::load(hardware, bundle, options, queue.get());
           },
-          opencl::targetsFor(hardware)};
+          opencl::targetsFor(hardware),
+          hardware.distant};
 }
 
 Device unusable(std::string id, const std::string& fault) {
@@ -76,15 +78,17 @@ Device findDevice(const std::string& id) {
   for (Device& device : addedDevices())
     if (device.id == id) return std::move(device);
   if (id == "interp") throw Error("the interpreter is missing; link libxirrt_interp, and add its device");
-  std::string known;
+  std::string known, others;
   const bool webGpu = id.starts_with("webgpu:");
   for (Device& device : webGpu ? webGpuDevices() : openClDevices()) {
     if (device.id == id) return std::move(device);
     known += fmt::format("\n  {}  {}", device.id, device.name);
   }
   if (known.empty()) throw Error(webGpu ? noWebGpuAdvice() : std::string(noDeviceAdvice()));
-  throw Error(
-      fmt::format("there is no device {}; the {} devices are:{}", id, webGpu ? "WebGPU" : "OpenCL", known));
+  for (const Device& device : addedDevices())
+    others += fmt::format("\nThere is also {}, {}.", device.id, device.name);
+  throw Error(fmt::format("there is no device {}; the {} devices are:{}{}", id, webGpu ? "WebGPU" : "OpenCL",
+                          known, others));
 }
 
 Device deviceOfQueue(void* queue) {

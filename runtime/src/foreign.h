@@ -37,6 +37,7 @@ class ForkWatch {
   static void start() {
     ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
   }
+  static bool inChild() { return forked; }
   static void refuseChild() {
     if (!forked) return;
     throw DeviceError(std::string(Library) +

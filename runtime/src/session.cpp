@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "landing.h"
 #include "xirrt/convert.h"
 #include "xirrt/ports.h"
 
@@ -28,6 +29,8 @@ void requireType(const Port& port, const Array& array, std::string_view what) {
 
 Session::Session(std::shared_ptr<const Bundle> bundle, const Device& device, const LoadOptions& options)
     : bundle_(std::move(bundle)),
+      landing_(std::make_shared<Landing>(manifest().outputs,
+                                         device.distant ? options.downloads : std::vector<int>())),
       executor_(device.load(*bundle_, options)),
       target_(report().target),
       inputs_(manifest().inputs.size()) {}
@@ -212,9 +215,9 @@ const Port& Session::finishedOutput(int index) const {
 }
 
 Array Session::output(int index) {
-  const Port& port = finishedOutput(index);
+  finishedOutput(index);
   if (std::optional<Array> items = executor_->handOver(index, links_)) return *items;
-  Array items(port.type);
+  Array items = landing_->take(index);
   executor_->download(index, items);
   return items;
 }

@@ -13,6 +13,17 @@ add_test(NAME c_api_beside_clang COMMAND sh -c
 set_tests_properties(c_api_beside_clang PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK state.txt)
 set_tests_properties(c_api PROPERTIES RESOURCE_LOCK state.txt)
 
+add_executable(late_compiler_test late_compiler_test.c)
+target_link_libraries(late_compiler_test PRIVATE xir::runtime ${CMAKE_DL_LIBS})
+target_include_directories(late_compiler_test PRIVATE $<TARGET_PROPERTY:xir_compiler,INTERFACE_INCLUDE_DIRECTORIES>)
+# AddressSanitizer refuses the binding that this needs.
+if(NOT XIR_SANITIZE)
+  add_test(NAME compiler_after_clang COMMAND sh -c
+    [[test -n "$XIR_SPIRV_VENDORS" || exit 77; OCL_ICD_VENDORS=$XIR_SPIRV_VENDORS exec "$0" "$1"]]
+    $<TARGET_FILE:late_compiler_test> $<TARGET_FILE:xir_compiler>)
+  set_tests_properties(compiler_after_clang PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 add_executable(xetal_extension_test xetal_test.c)
 target_link_libraries(xetal_extension_test PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_test(NAME xetal_extension COMMAND xetal_extension_test $<TARGET_FILE:xetal_ext_gpu>)

@@ -1,6 +1,7 @@
 """The Python package, wherever it is installed."""
 
 import multiprocessing
+import os
 import pickle
 import re
 import subprocess
@@ -122,6 +123,8 @@ def test_options():
         (lambda _: xirc.compile("%x = inptu", name="a.xir"), xirc.Error, "a.xir:1:6: error"),
         (lambda _: xirc.compile(ADD, flaot="f32"), xirc.Error, "no key `flaot`"),
         (lambda _: xirc.compile(ADD, float="f16"), xirc.Error, "`float` must be"),
+        (lambda _: xirc.accel(abs), TypeError, "X_eTaL text"),
+        (lambda _: xirc.accel("{ x -> x }", device="cpu"), xirc.Error, "There is also interp"),
         (lambda _: xirc.load("absent"), xirc.Error, "cannot read absent"),
         (lambda _: xirc.accel("{ x -> x }", device="opencl:99"), xirc.Error, "no device opencl:99"),
     ],
@@ -129,6 +132,43 @@ def test_options():
 def test_mistakes(add, call, error, words):
     with pytest.raises(error, match=re.escape(words)):
         call(add.session("interp"))
+
+
+def test_placeholders_are_filled():
+    text = (
+        "%y = kernel opencl i32 [] grid=[1] {\n  kernel void k(global int* y) { *y = {{N}}; }\n}\noutput %y\n"
+    )
+    assert xirc.compile(text, defines={"N": 42}).session()() == 42
+
+
+def test_webgpu(add):
+    if "webgpu:0" not in [device.id for device in xirc.devices()]:
+        pytest.skip("there is no WebGPU device")
+    assert np.array_equal(xirc.compile(ADD, targets="webgpu").session("webgpu:0")(A, A), 2 * A)
+    assert np.array_equal(xirc.accel("{ x -> x + x }", device="webgpu:0")(A), 2 * A)
+    with pytest.raises(xirc.Error, match="no target for WebGPU"):
+        add.session("webgpu:0")
+
+
+@pytest.mark.skipif("XIR_SPIRV_VENDORS" not in os.environ, reason="it needs a driver with another Clang")
+def test_a_driver_may_have_started_first():
+    script = f"""
+import ctypes
+opencl, platform = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_void_p()
+assert opencl.clGetPlatformIDs(1, ctypes.byref(platform), None) == 0
+assert opencl.clGetDeviceIDs(platform, ctypes.c_ulong(2**32 - 1), 0, None, ctypes.byref(ctypes.c_uint())) == 0
+import xirc
+assert xirc.compile({ADD!r}).session()({A.tolist()}, {A.tolist()})[1, 2] == 10
+"""
+    environment = {**os.environ, "OCL_ICD_VENDORS": os.environ["XIR_SPIRV_VENDORS"]}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+def test_memory_and_disks_run_out(add):
+    with pytest.raises(MemoryError, match="needs 4000000000000 bytes"):
+        xirc.compile("%x = input i32 []\n%y = reshape [1000000 1000000] %x\noutput %y\n").session("interp")(1)
+    with pytest.raises(xirc.Error, match="No space left on device"):
+        add.save("/dev/full")
 
 
 def test_threads_share_a_session(add):

@@ -93,7 +93,7 @@ cl_int enqueue(const char* name, bool blocks, cl_int (*real)(Arguments...), Argu
 template <class Handle, class... Arguments>
 Handle create(const char* name, Handle (*real)(Arguments...), Arguments... arguments) {
   if (fails(name)) {
-    *std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...)) = plan.code;
+    if (cl_int* const code = std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...))) *code = plan.code;
     return nullptr;
   }
   const Handle handle = real(arguments...);
@@ -264,7 +264,7 @@ void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, 
                          size_t size, AFTER, cl_int* code) {
   if (!fails(__func__))
     return REAL(clEnqueueMapBuffer)(queue, buffer, blocks, flags, at, size, n, after, event, code);
-  *code = plan.code;
+  if (code) *code = plan.code;
   return nullptr;
 }
 

@@ -30,8 +30,7 @@ bool tryFault(const Story& story, const shim::Plan& plan) {
   } catch (const Error& fault) {
     // Of many faults, a later one may be what ends the run.
     const std::string named = plan.forGood ? "" : call;
-    CHECK_THAT(fault.what(), (Contains(named + " failed") || Contains("a transfer failed")) &&
-                                 Contains("the host is out of memory"));
+    CHECK_THAT(fault.what(), Contains(named + " failed") && Contains("the host is out of memory"));
     if (named.find("Kernel") != std::string::npos) CHECK_THAT(fault.what(), Contains("for kernel "));
     if (session && !plan.forGood) {
       const bool recovered = story.use(*session) == story.expected;
@@ -129,7 +128,7 @@ TEST_CASE("large transfers to a device with memory of its own") {
   maker.target().modules.clear();
   maker.output(maker.input("x", kItems), kItems);
   const Array items({Scalar::I64, {kItems}}), back(items.type());
-  std::ranges::fill(items.bytes(), std::byte{1});
+  std::iota(items.items<int64_t>().begin(), items.items<int64_t>().end(), 1);
   const auto use = [&](Session& session) {
     session.bind(0, items, Binding::Copy);
     session.run();
@@ -141,6 +140,30 @@ TEST_CASE("large transfers to a device with memory of its own") {
                                        "clEnqueueReadBuffer", "clFlush", "clWaitForEvents")};
   plan.answer(CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool{CL_FALSE});
   sweep({[&] { return maker.open(); }, use, "same"}, plan, 2);
+}
+
+TEST_CASE("a large output lands in memory that is used again, but never while the caller has it") {
+  constexpr int64_t kItems = 1 << 19;
+  Maker maker("");
+  maker.target().modules.clear();
+  maker.output(maker.input("x", kItems), kItems);
+  shim::Plan plan;
+  plan.answer(CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool{CL_FALSE});
+  const Following following(plan);
+  std::optional<Session> session = maker.open({.downloads = {0}});
+  const auto echo = [&](int64_t item) {
+    session->bind(0, longs(Longs(kItems, item)));
+    session->run();
+    return session->output(0);
+  };
+  std::vector<Array> held = {echo(0), echo(1), echo(2)};
+  const std::byte* const last = held[2].bytes().data();
+  held.pop_back();
+  const Array decoy(held[0].type());
+  held.push_back(echo(2));
+  CHECK(held[2].bytes().data() == last);
+  session.reset();
+  for (int64_t i = 0; i < 3; ++i) CHECK(std::ranges::count(held[i].items<int64_t>(), i) == kItems);
 }
 
 TEST_CASE("state that a failed device has left half done must be bound again") {

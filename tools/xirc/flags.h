@@ -21,6 +21,7 @@ struct Flags {
   xir::xetal::Source xetal;  ///< Without its text and name.
 
   bool readsXetal() const;
+  bool makesBinary() const { return emit == "bundle" || emit == "spirv"; }
   bool makesBundle() const { return emit == "bundle" || emit == "header"; }
 };
 

@@ -1,5 +1,8 @@
 // xirc: reads a program, and writes its bundle or one of the forms on the way to it.
+#include <unistd.h>
+
 #include <filesystem>
+#include <new>
 
 #include "flags.h"
 #include "tool.h"
@@ -69,8 +72,7 @@ std::string make(const Flags& flags, const xir::Program& program, const xir::Com
 
 std::string outputOf(const Flags& flags) {
   if (!flags.output.empty()) return flags.output;
-  if (flags.input.empty() || flags.input == "-" || (flags.emit != "bundle" && flags.emit != "spirv"))
-    return "-";
+  if (flags.input.empty() || flags.input == "-" || !flags.makesBinary()) return "-";
   return std::filesystem::path(flags.input).replace_extension(flags.emit == "bundle" ? ".bundle" : ".spv");
 }
 
@@ -92,6 +94,8 @@ void perform(const Flags& flags) {
   const std::string name = flags.input.empty() ? "<function>" : flags.input == "-" ? "<stdin>" : flags.input;
   const xir::Program program = read(flags, name);
   const std::string output = outputOf(flags);
+  if (output == "-" && flags.makesBinary() && ::isatty(STDOUT_FILENO) != 0)
+    throw xir::Error("the result is binary, and standard output is a terminal; choose a file with -o");
   tool::checkOutputs({&output, 1}, sourcesOf(flags));
   const xir::CompileOptions options = optionsOf(flags, program, name);
   const std::string result = make(flags, program, options);
@@ -103,6 +107,8 @@ void perform(const Flags& flags) {
 }  // namespace xirc
 
 int main(int argc, char** argv) {
+  // Without a handler, mimalloc's `new` aborts.
+  std::set_new_handler([] { throw std::bad_alloc(); });
   return tool::run("xirc", [&] {
     const auto parsed = xirc::parseFlags(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;

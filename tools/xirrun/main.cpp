@@ -40,7 +40,9 @@ int runBundle(const Flags& flags) {
   phases.end("read");
 
   const Device device = findDevice(flags.device);
-  Session session(bundle, device, flags.load);
+  LoadOptions options = flags.load;
+  options.downloads = destinations.wanted();
+  Session session(bundle, device, options);
   const Phase setup = phases.end("set-up");
   repeats.prepare(session);
   phases.end("upload", inputBytes);

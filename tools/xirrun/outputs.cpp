@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -22,6 +23,16 @@ constexpr const char* kBatchFile = "batch.out";
 
 bool isImage(const std::string& path) { return extensionOf(path) == ".png"; }
 
+/// Any other extension gets text, which under one of these would only mislead.
+void refuseForeignFormat(const std::string& path) {
+  constexpr std::string_view kForeign[] = {
+      ".npz",  ".h5", ".hdf5", ".mat", ".pt",   ".pth", ".pkl", ".safetensors", ".parquet", ".xlsx",
+      ".json", ".gz", ".zip",  ".jpg", ".jpeg", ".bmp", ".gif", ".tif",         ".tiff"};
+  if (std::ranges::count(kForeign, extensionOf(path)) == 0) return;
+  throw Error(
+      fmt::format("cannot write {}: the formats are .npy, .xta, .bin, .raw, .csv, .png and text", path));
+}
+
 void writeOutput(const std::string& path, const Array& output) {
   (isImage(path) ? writeImage : writeArray)(path, output);
 }
@@ -38,6 +49,7 @@ Outputs::Outputs(const Manifest& manifest, const Flags& flags)
   std::vector<std::string> paths;
   for (const auto& [key, path] : flags.outputs) {
     const int output = findPort(manifest.outputs, key, "output");
+    refuseForeignFormat(path);
     if (isImage(path)) checkImageType(path, manifest.outputs[output].type);
     files_[output].push_back(path);
     paths.push_back(path);
@@ -70,10 +82,16 @@ void Outputs::saveRepeat(Session& session, int64_t repeat) const {
   });
 }
 
+std::vector<int> Outputs::wanted() const {
+  std::vector<int> outputs;
+  for (int i = 0; i < std::ssize(files_); ++i)
+    if (!flags_.bench || flags_.check || !files_[i].empty()) outputs.push_back(i);
+  return outputs;
+}
+
 std::vector<Array> Outputs::download(Session& session) const {
   std::vector<Array> outputs(files_.size());
-  for (int i = 0; i < std::ssize(outputs); ++i)
-    if (!flags_.bench || flags_.check || !files_[i].empty()) outputs[i] = session.output(i);
+  for (const int output : wanted()) outputs[output] = session.output(output);
   return outputs;
 }
 

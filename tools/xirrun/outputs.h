@@ -17,7 +17,9 @@ class Outputs {
 
   void saveRepeat(xirrt::Session& session, int64_t repeat) const;
 
-  /// An output that nothing will look at stays on the device, and is empty here.
+  /// The outputs that something will look at.
+  std::vector<int> wanted() const;
+  /// Any other stays on the device, and is empty here.
   std::vector<xirrt::Array> download(xirrt::Session& session) const;
   void deliver(std::span<const xirrt::Array> outputs) const;
 

@@ -20,7 +20,7 @@ struct Inspection {
     /// The rest is set only for a pointer to `global` or `constant` memory.
     std::string item;  ///< With no typedef, such as `float` for a `float4`.
     int width = 1;
-    bool readOnly = false;
+    bool readOnly = false, constant = false;
   };
   struct Kernel {
     std::string name;

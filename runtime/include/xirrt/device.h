@@ -32,6 +32,7 @@ struct LoadOptions {
   bool profile = false;                            ///< Time every launch, at some cost to each.
   std::string cacheFolder = defaultCacheFolder();  ///< Where built kernels are kept; empty for nowhere.
   std::optional<int> candidate;                    ///< Of `Manifest::tuning`, to load in place of a target.
+  std::vector<int> downloads;  ///< Outputs that will be asked for, whose memory can be made ready meanwhile.
 };
 
 /// The device's time in one `Launch` of the manifest, over all trips and runs.
@@ -122,6 +123,7 @@ struct Device {
   std::function<std::unique_ptr<Executor>(const Bundle&, const LoadOptions&)> load;
   /// The targets that suit it, the best first. The interpreter needs none.
   std::vector<std::string> targets;
+  bool distant = false;  ///< Its memory is not the host's.
 };
 
 /// Makes a device known to `listDevices` and `findDevice`, unless its id is taken.

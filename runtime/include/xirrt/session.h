@@ -10,6 +10,8 @@
 
 namespace xirrt {
 
+class Landing;
+
 /// A run-time check failed. The message is the program's own.
 class CheckFailed : public Error {
  public:
@@ -81,6 +83,7 @@ class Session {
   std::optional<int64_t> nextValue(const Counter& counter) const;
 
   std::shared_ptr<const Bundle> bundle_;
+  std::shared_ptr<Landing> landing_;  ///< It starts before the device does.
   std::unique_ptr<Executor> executor_;
   std::string target_;
   std::vector<Input> inputs_;

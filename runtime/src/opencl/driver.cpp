@@ -56,7 +56,7 @@ class OpenClDriver final : public Driver {
 
   /// Queued writes may still read what was staged.
   ~OpenClDriver() override {
-    if (!staged_.empty()) clFinish(queue_.get());
+    if (!staged_.empty() && !ForkWatch<kLibrary>::inChild()) clFinish(queue_.get());
   }
 
   const Target& target() const override { return *loaded_.target; }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <functional>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -34,8 +35,12 @@ class Copiers {
   Copiers(size_t bytes, Copy copy)
       : bytes_(bytes), copy_(std::move(copy)), copied_(countIn(bytes, kPieceBytes)) {
     const size_t cores = std::max(std::thread::hardware_concurrency(), 2U);
-    for (size_t i = 0; i < std::min(cores - 1, kMostThreads); ++i)
-      threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    try {
+      while (threads_.size() < std::min(cores - 1, kMostThreads))
+        threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    } catch (const std::system_error& fault) {
+      if (threads_.empty()) throw Error(std::string("cannot start a thread for a transfer: ") + fault.what());
+    }
   }
 
   size_t pieces() const { return copied_.size(); }
@@ -70,12 +75,11 @@ void await(const Event& event) {
 size_t inRing(size_t offset) { return offset % (kSlots * kPieceBytes); }
 
 /// Starts one of the two transfer functions on a piece.
-Event startPiece(auto transfer, cl_command_queue queue, cl_mem buffer, std::byte* ring, size_t piece,
-                 size_t size) {
+Event startPiece(std::string_view call, auto transfer, cl_command_queue queue, cl_mem buffer, std::byte* ring,
+                 size_t piece, size_t size) {
   const size_t offset = piece * kPieceBytes;
   cl_event raw = nullptr;
-  check(transfer(queue, buffer, CL_FALSE, offset, size, ring + inRing(offset), 0, nullptr, &raw),
-        "a transfer");
+  check(transfer(queue, buffer, CL_FALSE, offset, size, ring + inRing(offset), 0, nullptr, &raw), call);
   Event event(raw);
   check(clFlush(queue), "clFlush");
   return event;
@@ -87,7 +91,7 @@ Transfers::Transfers(cl_context context, cl_command_queue queue, bool distant)
     : context_(context), queue_(queue), distant_(distant) {}
 
 Transfers::~Transfers() {
-  if (!ring_) return;
+  if (!ring_ || ForkWatch<kLibrary>::inChild()) return;
   clEnqueueUnmapMemObject(queue_, pinned_.get(), ring_, 0, nullptr, nullptr);
   clFinish(queue_);
 }
@@ -97,12 +101,14 @@ bool Transfers::useRing(size_t bytes) {
   check(clFinish(queue_), "clFinish");  // So that no thread spins through earlier work.
   if (ring_) return true;
   const size_t size = kSlots * kPieceBytes;
-  pinned_ = create<Memory>("clCreateBuffer", clCreateBuffer, context_, CL_MEM_ALLOC_HOST_PTR, size, nullptr);
-  cl_int code = CL_SUCCESS;
-  ring_ = static_cast<std::byte*>(clEnqueueMapBuffer(
-      queue_, pinned_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, &code));
-  check(code, "clEnqueueMapBuffer");
-  return true;
+  pinned_.reset(clCreateBuffer(context_, CL_MEM_ALLOC_HOST_PTR, size, nullptr, nullptr));
+  if (pinned_) {
+    ring_ = static_cast<std::byte*>(clEnqueueMapBuffer(
+        queue_, pinned_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, nullptr));
+  }
+  // A host may limit pinned memory, and plain transfers are only slower.
+  if (!ring_) pinned_.reset();
+  return distant_ = ring_ != nullptr;
 }
 
 // Each loop queues a piece before it waits for the one before, so that the bus is never idle.
@@ -121,8 +127,8 @@ void Transfers::write(cl_mem to, std::span<const std::byte> bytes) {
   Event last;
   for (size_t piece = 0; piece < copiers.pieces(); ++piece) {
     copiers.await(piece);
-    await(std::exchange(last,
-                        startPiece(clEnqueueWriteBuffer, queue_, to, ring_, piece, copiers.sizeOf(piece))));
+    await(std::exchange(last, startPiece("clEnqueueWriteBuffer", clEnqueueWriteBuffer, queue_, to, ring_,
+                                         piece, copiers.sizeOf(piece))));
     copiers.openBefore(piece + kSlots);
   }
   await(last);
@@ -146,8 +152,8 @@ void Transfers::read(cl_mem from, std::span<std::byte> bytes) {
   Event last;
   for (size_t piece = 0; piece < copiers.pieces(); ++piece) {
     if (piece >= kSlots) copiers.await(piece - kSlots);
-    await(std::exchange(last,
-                        startPiece(clEnqueueReadBuffer, queue_, from, ring_, piece, copiers.sizeOf(piece))));
+    await(std::exchange(last, startPiece("clEnqueueReadBuffer", clEnqueueReadBuffer, queue_, from, ring_,
+                                         piece, copiers.sizeOf(piece))));
     copiers.openBefore(piece);
   }
   await(last);

@@ -4,7 +4,7 @@
 // A GPU's own memory is reached at full speed only from pinned memory, and one core fills that at a tenth of
 // the speed of the bus. So a large array passes through a small pinned ring, which many threads fill or
 // drain. Only the caller's thread speaks to the driver, since threads that take turns in it lose more than
-// they gain.
+// they gain. Queued transfers touch only the ring, so after a fault the caller's bytes are its own again.
 #pragma once
 
 #include <span>

@@ -41,7 +41,7 @@ Room roomOf(const Adapter& adapter) {
   return {.buffer = static_cast<int64_t>(
               std::min({limits.maxStorageBufferBindingSize, limits.maxBufferSize, uint64_t{INT64_MAX}})),
           .local = limits.maxComputeWorkgroupStorageSize,
-          .onHost = adapter.type == WGPUAdapterType_CPU || adapter.type == WGPUAdapterType_IntegratedGPU};
+          .onHost = usesHostMemory(adapter)};
 }
 
 struct ReadyKernel {
@@ -61,7 +61,7 @@ class WebGpuDriver final : public Driver {
   WebGpuDriver(const Adapter& adapter, const Bundle& bundle, const Target& target, bool profile)
       : target_(target),
         limits_(adapter.limits),
-        onHost_(roomOf(adapter).onHost),
+        onHost_(usesHostMemory(adapter)),
         gpu_(adapter),
         recorder_(gpu_, profile && adapter.timestamps) {
     for (const Module& module : target.modules) {

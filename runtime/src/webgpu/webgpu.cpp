@@ -44,7 +44,8 @@ std::vector<Device> webGpuDevices() {
          [&adapter](const Bundle& bundle, const LoadOptions& options) {
            return webgpu::load(adapter, bundle, options);
          },
-         {webgpu::kTarget}});
+         {webgpu::kTarget},
+         !webgpu::usesHostMemory(adapter)});
   }
   return devices;
 }
