@@ -1,6 +1,9 @@
 // Compiles random programs and compares their runs on a device with the interpreter's predictions.
 #include <fmt/format.h>
 
+#include <chrono>
+#include <cmath>
+
 #include "device_flags.h"
 #include "generator.h"
 #include "random_schedule.h"
@@ -22,7 +25,7 @@ constexpr uint64_t kSeedsPerWantedCase = 200;
 
 struct Flags : DeviceFlags {
   uint64_t first = 1, count = 100;
-  double scale = 1;
+  double scale = 1, seconds = HUGE_VAL;
   std::string schedule, order, only, writeFolder, faultFolder = "faults";
   bool randomSchedules = false, mixed = false, noShrink = false, noSpirv = false, verbose = false;
 };
@@ -69,7 +72,11 @@ class Campaign {
     int tried = 0, wrong = 0;
     const uint64_t end = flags_.first + flags_.count * (flags_.only.empty() ? 1 : kSeedsPerWantedCase);
     uint64_t left = flags_.count;
-    for (uint64_t seed = flags_.first; seed < end && left > 0; ++seed) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto inTime = [&] {
+      return std::chrono::steady_clock::now() - start < std::chrono::duration<double>(flags_.seconds);
+    };
+    for (uint64_t seed = flags_.first; seed < end && left > 0 && inTime(); ++seed) {
       if (flags_.verbose) fmt::print(stderr, "seed {}\n", seed);
       chooseSchedule(seed);
       const Schedule& schedule = options_.schedule;
@@ -89,8 +96,9 @@ class Campaign {
     }
     fmt::print("{} cases {}, {} wrong; {} skipped because a near tie decides their course\n", tried,
                writes() ? "written" : "on " + runner_->deviceName(), wrong, flags_.count - left - tried);
-    if (left > 0) fmt::print(stderr, "too few plans say \"{}\"\n", flags_.only);
-    return tried == 0 || wrong > 0 || left > 0;
+    const bool tooFew = left > 0 && inTime();
+    if (tooFew) fmt::print(stderr, "too few plans say \"{}\"\n", flags_.only);
+    return tried == 0 || wrong > 0 || tooFew;
   }
 
  private:
@@ -204,6 +212,7 @@ int main(int argc, char** argv) try {
   flags.addTo(app);
   app.add_option("--first", flags.first, "The first seed")->capture_default_str();
   app.add_option("--count", flags.count, "How many cases")->capture_default_str();
+  app.add_option("--seconds", flags.seconds, "Start no case after this long");
   app.add_option("--only", flags.only, "Pass over the cases whose plan does not hold this text");
   app.add_option("--scale", flags.scale, "Multiplies the sizes of arrays")->check(CLI::PositiveNumber);
   auto* schedule = app.add_option("--schedule", flags.schedule, "A schedule's file or name");
