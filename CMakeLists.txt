@@ -33,7 +33,7 @@ include(cmake/Install.cmake)
 
 if(XIR_BUILD_TESTS)
   enable_testing()
-  foreach(suite unit property numerics math faults lit embed fuzz)
+  foreach(suite unit property numerics math faults lit embed fuzz docs)
     add_subdirectory(test/${suite})
   endforeach()
   add_subdirectory(benchmarks/embedding)
