@@ -141,9 +141,7 @@ std::string Source::describe(std::optional<size_t> offset, std::string_view mess
 
 std::string Source::describeWritten(size_t offset, std::string_view message,
                                     std::string_view severity) const {
-  const size_t lines = kernel_.position.line;
-  return formatDiagnostic(fileName_, std::string(lines, '\n') + kernel_.text, lines + offset, message,
-                          severity);
+  return formatDiagnostic(fileName_, kernel_.text, offset, message, severity, kernel_.position.line + 1);
 }
 
 std::string describe(const Handwritten::Parameter& parameter) {

@@ -48,10 +48,11 @@ std::string tail(std::string_view text, size_t bytes) {
 }  // namespace
 
 std::string formatDiagnostic(std::string_view name, std::string_view text, size_t offset,
-                             std::string_view message, std::string_view severity) {
+                             std::string_view message, std::string_view severity, int firstLine) {
   std::string_view before = text.substr(0, offset), after = text.substr(offset);
-  const auto line = std::ranges::count(before, '\n') + 1;
+  const auto line = std::ranges::count(before, '\n') + firstLine;
   before.remove_prefix(before.rfind('\n') + 1);
+  after = after.substr(0, kContextBytes + 1);
   after = after.substr(0, after.find_first_of("\r\n"));
   const std::string left = tail(before, kContextBytes);
   return fmt::format("{}:{}:{}: {}: {}\n  {}{}\n  {}^", printable(name), line, countCharacters(before) + 1,

@@ -80,6 +80,17 @@ void checkConstantPositions(Scope& scope, const Value& lookup) {
                                 length, source.name, source.type.str()));
 }
 
+/// It goes to other compilers, which want UTF-8, and to the terminal.
+void checkKernelText(std::string_view text) {
+  while (!text.empty()) {
+    const size_t size = text.starts_with("\r\n") || text.starts_with("\r\r") ? 1 : xirrt::printableSize(text);
+    if (size == 0)
+      throw SyntaxError(text, characterSize(text) == 0 ? "the kernel is not UTF-8; save the file as UTF-8"
+                                                       : "a kernel cannot hold a control character");
+    text.remove_prefix(size);
+  }
+}
+
 Value resultOf(const Program& program, ValueId kernel, int which) {
   const Value& first = program.values[kernel];
   const Handwritten::Parameter& result = first.kernel->results()[which];
@@ -277,6 +288,7 @@ class Parser {
     lexer_.expectLineEnd();
     const std::optional<std::string_view> text = lexer_.takeBlock();
     if (!text) throw SyntaxError(brace, "the kernel has no closing '}' at the indentation of this line");
+    checkKernelText(*text);
     kernel.text = *text;
     std::erase(kernel.text, '\r');
     value.kernel = std::make_shared<const Handwritten>(std::move(kernel));

@@ -148,11 +148,16 @@ std::vector<std::string> differences(T given, T usual) {
   return lines;
 }
 
+constexpr size_t kMostBytes = size_t{16} << 20;
+constexpr int kMostDots = 64;
+
 class Reader {
  public:
-  Reader(std::string_view text, std::string fileName) : text_(text), fileName_(std::move(fileName)) {
+  Reader(std::string_view text, std::string fileName)
+      : text_(withoutByteOrderMark(fileName, text)), fileName_(std::move(fileName)) {
+    checkDots();
     try {
-      root_ = toml::parse(text);
+      root_ = toml::parse(text_);
     } catch (const toml::parse_error& error) {
       fail(error.source(), std::string(error.description()));
     }
@@ -185,6 +190,17 @@ class Reader {
   }
 
  private:
+  /// toml++ bounds the nesting of values, but recurs into each part of a dotted key. A row of dots is no key.
+  void checkDots() const {
+    int dots = 0;
+    for (size_t at = 1; at < text_.size(); ++at) {
+      dots = text_[at] == '\n' ? 0 : dots + (text_[at] == '.' && text_[at - 1] != '.');
+      if (dots > kMostDots)
+        throw xirrt::Error(formatDiagnostic(fileName_, text_, at,
+                                            fmt::format("a line may have at most {} dots", kMostDots)));
+    }
+  }
+
   void forEachSection(const toml::node& node,
                       const std::function<void(const toml::key&, const toml::table&)>& visit) const {
     if (!node.is_table()) throw BadValue{"a heading, followed by a dot and a name"};
@@ -277,7 +293,8 @@ Schedule parseSchedule(std::string_view text, const std::string& fileName) {
 }
 
 Schedule loadSchedule(const std::string& fileOrName) {
-  if (std::filesystem::exists(fileOrName)) return parseSchedule(xirrt::readFile(fileOrName), fileOrName);
+  if (std::error_code unreadable; std::filesystem::exists(fileOrName, unreadable) || unreadable)
+    return parseSchedule(xirrt::readFile(fileOrName, kMostBytes), fileOrName);
   std::vector<std::string> presets;
   for (const auto& [name, text] : builtInFiles()) {
     if (name == kTargetsFile) continue;

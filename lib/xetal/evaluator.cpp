@@ -137,6 +137,7 @@ Object Evaluator::evaluateName(const Expr& name, Environment environment) {
     for (const auto& [variable, type] : name.instance)
       instance.floats.emplace_back(variable, isFloatHere(type, environment.instance));
     environment.instance = &instance;
+    stepsLeft_ -= std::min(stepsLeft_, name.instance.size());
   }
   return evaluate(*binding.definition, environment);
 }

@@ -17,6 +17,9 @@ namespace {
 constexpr size_t kMostValues = size_t{1} << 20;
 /// Items computed at compile time, for one value and for the whole program.
 constexpr double kMostWork = 1 << 22, kMostWorkInAll = 1 << 26;
+constexpr size_t kMostSpent = size_t{256} << 20;
+/// Nested loops that are each tried as a region, and then written out, multiply their attempts.
+constexpr int kMostAbandoned = 1 << 16;
 constexpr int64_t kMostFoldedOperand = 1024;
 
 double workOf(const Program& program, const Value& value) {
@@ -107,7 +110,15 @@ ValueId Graph::addUnfolded(Value value) {
   return append(std::move(value));
 }
 
+void Graph::spend(size_t bytes) {
+  spent_ += bytes;
+  if (spent_ > kMostSpent)
+    fail(fmt::format("the program unfolds into more than {} MiB of names, texts and static lists",
+                     kMostSpent >> 20));
+}
+
 ValueId Graph::append(Value value) {
+  spend(value.message.size());
   if (nodes_.size() == kMostValues)
     fail(fmt::format("the program unfolds into more than {} values", kMostValues));
   const auto id = static_cast<ValueId>(nodes_.size());
@@ -141,6 +152,7 @@ ValueId Graph::named(ValueId id, std::string_view name, Claim claim) {
     id = append(all_.values[id]);
   }
   if (claim <= nodes_[id].claim) return id;
+  spend(name.size());
   nodes_[id].claim = claim;
   all_.values[id].name = name.substr(name.find(':') + 1);
   return id;
@@ -202,7 +214,10 @@ const Array* Graph::known(ValueId id) {
 }
 
 Array Graph::need(ValueId id, std::string_view what) {
-  if (const Array* items = known(id)) return *items;
+  if (const Array* items = known(id)) {
+    spend(items->bytes().size());
+    return *items;
+  }
   const Node& node = nodes_[id];
   const std::string problem = fmt::format("{} must be known at compile time, but ", what);
   if (node.knowledge == Knowledge::Dynamic) failNotStatic(problem + "depends on run-time data");
@@ -210,15 +225,18 @@ Array Graph::need(ValueId id, std::string_view what) {
 }
 
 Graph::Scope Graph::trace(const Type& input, const std::function<ValueId(ValueId)>& body) {
-  if (regions_ == kMaxNesting) failNotStatic(fmt::format("loops nest more than {} deep", kMaxNesting));
+  if (abandoned_ >= kMostAbandoned)
+    fail(fmt::format("loops are written out more than {} times", kMostAbandoned));
   const Level level(regions_);
   const Branch branch(*this);
   predicate_ = -1;
   contexts_.push_back(++lastContext_);
   Scope outer = std::exchange(scope_, {});
   try {
+    if (regions_ > kMaxNesting) failNotStatic(fmt::format("loops nest more than {} deep", kMaxNesting));
     scope_.output = body(addUnfolded({.type = input, .op = Op::Input}));
   } catch (...) {
+    ++abandoned_;
     scope_ = std::move(outer);
     throw;
   }

@@ -83,6 +83,10 @@ class Graph {
   /// Fails, saying why `what` is not known.
   Array need(ValueId id, std::string_view what);
 
+  /// Counts bytes that a step copies, and fails once there are too many. A few lines can repeat one very
+  /// often.
+  void spend(size_t bytes);
+
   /// The conjunction of the conditions assumed in this scope, or -1.
   ValueId predicate() const { return predicate_; }
   bool inRegion() const { return regions_ > 0; }
@@ -124,6 +128,8 @@ class Graph {
   std::deque<Array> items_;
   std::deque<std::string> failures_;
   double work_ = 0;
+  size_t spent_ = 0;
+  int abandoned_ = 0;  ///< Bodies that were traced in vain.
 
   Scope scope_;
   int regions_ = 0;

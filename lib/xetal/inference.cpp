@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <utility>
 
 #include "primitives.h"
@@ -13,10 +14,13 @@ namespace xir::xetal {
 namespace {
 
 using Kind = Term::Kind;
-using Copies = std::vector<std::pair<Term*, Term*>>;
+using Copies = std::unordered_map<Term*, Term*>;
 
 /// A few lines can double a type many times over, so each walk of one is bounded.
 constexpr int kMostTerms = 10000;
+/// Each use of a function copies its type, so the walks together are bounded too. Usual code makes under ten
+/// visits for each expression.
+constexpr int64_t kSpareVisits = 1 << 22, kVisitsPerExpression = 32;
 
 std::string describe(Term* term, int depth = 0) {
   constexpr int kDeepest = 3;
@@ -78,6 +82,8 @@ class Inference {
 
   Term* visit(Term* term) {
     if (++visited_ > kMostTerms) fail(place_, fmt::format("the type has more than {} parts", kMostTerms));
+    if (--visitsLeft_ < 0)
+      fail(place_, "the types are too large for so many uses; pass arrays, not long tuples");
     return settled(term);
   }
 
@@ -122,8 +128,8 @@ class Inference {
   Term* instantiate(Term* term, Copies& copies) {
     term = visit(term);
     if (term->kind == Kind::Variable && term->level == Term::kGeneric) {
-      const auto copy = std::ranges::find(copies, term, &Copies::value_type::first);
-      return copy != copies.end() ? copy->second : copies.emplace_back(term, fresh(term->isNumeric)).second;
+      Term*& copy = copies[term];
+      return copy ? copy : copy = fresh(term->isNumeric);
     }
     std::vector<Term*> parts = term->parts;
     for (Term*& part : parts) part = instantiate(part, copies);
@@ -173,8 +179,10 @@ class Inference {
                                    binding.place.position.line));
     if (!binding.isFunction) return binding.type;
     begin(name.place);
-    Term* type = instantiate(binding.type, name.instance);
-    std::erase_if(name.instance, [](const auto& copy) { return !copy.first->isNumeric; });
+    Copies copies;
+    Term* type = instantiate(binding.type, copies);
+    for (const auto& copy : copies)
+      if (copy.first->isNumeric) name.instance.emplace_back(copy);
     return type;
   }
 
@@ -238,6 +246,7 @@ class Inference {
   }
 
   Term* infer(Expr& expr) {
+    visitsLeft_ += kVisitsPerExpression;
     const Level level(depth_);
     if (level.tooDeep())
       fail(expr.place, fmt::format("calls and expressions nest more than {} deep", Level::kMost));
@@ -261,6 +270,7 @@ class Inference {
   /// Of the walk over a type that is under way.
   Place place_;
   int visited_ = 0;
+  int64_t visitsLeft_ = kSpareVisits;
 };
 
 }  // namespace

@@ -188,7 +188,11 @@ class Lexer {
 }  // namespace
 
 std::string diagnosticAt(const Place& place, std::string_view message, std::string_view severity) {
-  return formatDiagnostic(place.file->name, place.file->text, place.offset, message, severity);
+  // Faults may be made and dropped many times over, so none reads more than its own line.
+  const std::string_view text = place.file->text;
+  const size_t start = text.substr(0, place.offset).rfind('\n') + 1;
+  return formatDiagnostic(place.file->name, text.substr(start), place.offset - start, message, severity,
+                          std::max(place.position.line, 1));
 }
 
 std::vector<Token> tokenize(const File& file) { return Lexer(file).run(); }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -27,6 +26,7 @@ bool endsStatement(const Token& token) { return token.is("\n") || token.is(";");
 std::vector<Token> delimited(std::vector<Token> tokens) {
   constexpr std::string_view kOpeners = "([{", kClosers = ")]}";
   std::vector<Token> kept, open;
+  kept.reserve(tokens.size());
   for (Token& token : tokens) {
     const char c = token.kind == Kind::Punctuation ? token.text[0] : ' ';
     if (c == '\n' && !open.empty() && !open.back().is("{")) continue;
@@ -52,11 +52,9 @@ std::vector<Token> delimited(std::vector<Token> tokens) {
 bool isFloat(const Token& number) { return number.text.find_first_of(".eE") != std::string::npos; }
 
 Number numberOf(const Token& token) {
-  const char *first = token.text.data(), *last = first + token.text.size();
   Number number;
-  const std::errc fault = isFloat(token) ? std::from_chars(first, last, number.real).ec
-                                         : std::from_chars(first, last, number.whole.emplace()).ec;
-  if (fault != std::errc())
+  if ((isFloat(token) ? xirrt::readNumber(token.text, number.real)
+                      : xirrt::readNumber(token.text, number.whole.emplace())) != xirrt::Reading::Number)
     reject(token.place,
            fmt::format("{} is out of range for {}", excerpt(token.text), isFloat(token) ? "Float" : "Int"));
   if (number.whole) number.real = static_cast<double>(*number.whole);

@@ -110,6 +110,7 @@ Object catenate(const Call& call) {
   if (const Object &a = call.arguments[0], &b = call.arguments[1]; a.kind == Object::Kind::Text) {
     if (a.text->size() + b.text->size() > kLongestText)
       graph.fail(fmt::format("joined text is limited to {} bytes", kLongestText));
+    graph.spend(a.text->size() + b.text->size());
     return call.evaluator.keep(*a.text + *b.text);
   }
   const ValueId a = call.array(0), b = call.array(1);

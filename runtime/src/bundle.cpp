@@ -20,8 +20,9 @@ constexpr const char* kManifestName = "manifest.json";
 constexpr zip_uint16_t kEntryTime = 12 << 11, kEntryDate = 1 << 5 | 1;
 constexpr zip_uint32_t kFastestDeflate = 1;
 
-/// Larger files are stored as they are, which bounds what a small bundle can make a reader allocate.
-constexpr size_t kMaxDeflatedBytes = size_t{1} << 30;
+/// What is beyond these is stored as it is, which bounds what a small bundle can make a reader allocate. JSON
+/// takes a hundred times its size once parsed.
+constexpr size_t kMostDeflatedBytes = size_t{64} << 20, kMostDeflatedManifest = size_t{1} << 20;
 
 template <auto Release>
 struct Releaser {
@@ -66,7 +67,7 @@ void addEntry(const Archive& archive, const std::string& name, std::string_view 
   const zip_int64_t index = zip_file_add(archive.get(), name.c_str(), source.get(), ZIP_FL_ENC_UTF_8);
   require(index >= 0, archive);
   zip_source_keep(source.get());
-  const zip_int32_t method = store || contents.size() > kMaxDeflatedBytes ? ZIP_CM_STORE : ZIP_CM_DEFLATE;
+  const zip_int32_t method = store ? ZIP_CM_STORE : ZIP_CM_DEFLATE;
   require(zip_set_file_compression(archive.get(), index, method, kFastestDeflate) == 0, archive);
   require(zip_file_set_dostime(archive.get(), index, kEntryTime, kEntryDate, 0) == 0, archive);
 }
@@ -81,10 +82,8 @@ std::string contentsOf(const Source& source) {
   throw Error(zip_error_strerror(zip_source_error(source.get())));
 }
 
-std::string readEntry(const Archive& archive, const zip_stat_t& status, size_t archiveBytes) {
+std::string readEntry(const Archive& archive, const zip_stat_t& status) {
   const auto fail = [&](std::string_view cause) { throw Error(fmt::format("{}: {}", status.name, cause)); };
-  if (status.size > (status.comp_method == ZIP_CM_STORE ? archiveBytes : kMaxDeflatedBytes))
-    fail("too large");
   const Entry entry(zip_fopen_index(archive.get(), status.index, 0));
   if (!entry) fail(zip_strerror(archive.get()));
   // Asking for a byte too many reaches the end, where the checksum is compared.
@@ -96,14 +95,28 @@ std::string readEntry(const Archive& archive, const zip_stat_t& status, size_t a
   return contents;
 }
 
+/// Entries may overlap or lie about their sizes, so all are added up before any is read.
+std::vector<zip_stat_t> listEntries(const Archive& archive, size_t archiveBytes) {
+  std::vector<zip_stat_t> entries(zip_get_num_entries(archive.get(), 0));
+  size_t room = archiveBytes + kMostDeflatedBytes;
+  for (size_t index = 0; index < entries.size(); ++index) {
+    zip_stat_t& status = entries[index];
+    require(zip_stat_index(archive.get(), index, 0, &status) == 0, archive);
+    const bool isManifest = std::string_view(status.name) == kManifestName;
+    if (status.size > room || (isManifest && status.size > archiveBytes + kMostDeflatedManifest))
+      throw Error(fmt::format("{}: too much is compressed; store large files as they are, as `zip -0` does",
+                              status.name));
+    room -= status.size;
+  }
+  return entries;
+}
+
 std::map<std::string, std::string> readEntries(std::string_view bytes) {
   if (!bytes.starts_with("PK")) throw Error("it is not a zip file; xirc makes a bundle from a program");
   const Archive archive = openArchive(sourceOver(bytes), ZIP_RDONLY);
   std::map<std::string, std::string> files;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    zip_stat_t status;
-    require(zip_stat_index(archive.get(), index, 0, &status) == 0, archive);
-    if (!files.emplace(status.name, readEntry(archive, status, bytes.size())).second)
+  for (const zip_stat_t& status : listEntries(archive, bytes.size())) {
+    if (!files.emplace(status.name, readEntry(archive, status)).second)
       throw Error(fmt::format("it holds {} twice", status.name));
   }
   return files;
@@ -115,9 +128,14 @@ std::string encodeBundle(const Bundle& bundle) {
   const Source source = sourceOver({});
   Archive archive = openArchive(source, ZIP_TRUNCATE);
   const std::string manifest = encodeManifest(bundle.manifest);
-  addEntry(archive, kManifestName, manifest, false);
+  addEntry(archive, kManifestName, manifest, manifest.size() > kMostDeflatedManifest);
   const std::set<std::string_view> items = itemFiles(bundle.manifest);
-  for (const auto& [name, contents] : bundle.files) addEntry(archive, name, contents, items.contains(name));
+  size_t room = kMostDeflatedBytes - kMostDeflatedManifest;
+  for (const auto& [name, contents] : bundle.files) {
+    const bool store = items.contains(name) || contents.size() > room;
+    if (!store) room -= contents.size();
+    addEntry(archive, name, contents, store);
+  }
   require(zip_close(archive.get()) == 0, archive);
   std::ignore = archive.release();  // Closing has freed it.
   return contentsOf(source);

@@ -15,6 +15,8 @@ namespace {
 
 /// Nobody types a longer name, and the distance takes quadratic time.
 constexpr size_t kLongestTypo = 100;
+/// Pairs of letters compared for one suggestion, which is a fraction of a second.
+constexpr size_t kMostWork = 1 << 24;
 
 bool sameLetter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
@@ -40,10 +42,12 @@ size_t editDistance(std::string_view a, std::string_view b) {
 std::optional<std::string> nearestName(std::string_view name, std::span<const std::string> candidates) {
   if (name.size() > kLongestTypo) return std::nullopt;
   std::optional<std::string> nearest;
-  size_t tooFar = std::max<size_t>(name.size() + 1, 3) / 3 + 1;
+  size_t tooFar = std::max<size_t>(name.size() + 1, 3) / 3 + 1, work = 0;
   for (const std::string& candidate : candidates) {
     const size_t longer = std::max(name.size(), candidate.size());
     if (longer - std::min(name.size(), candidate.size()) >= tooFar) continue;
+    work += name.size() * candidate.size();
+    if (work > kMostWork) break;
     const size_t distance = editDistance(name, candidate);
     // Names with nothing in common, such as x and y, are no typos of each other.
     if (distance >= std::min(tooFar, longer)) continue;

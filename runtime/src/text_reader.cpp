@@ -92,6 +92,11 @@ bool isHeading(std::string_view line) {
   }
 }
 
+std::string quoted(std::string_view text) {
+  constexpr size_t kShown = 40;
+  return fmt::format("'{}{}'", text.substr(0, kShown), text.size() > kShown ? "..." : "");
+}
+
 class TextReader {
  public:
   TextReader(const std::string& path, const Type& want, const std::string& name)
@@ -102,18 +107,19 @@ class TextReader {
   void read(std::string_view text, std::span<T> items) {
     while (!text.empty()) {
       ++line_;
-      std::string_view line = takeWhile(text, [](char c) { return !isLineEnd(c); });
+      const std::string_view whole = takeWhile(text, [](char c) { return !isLineEnd(c); });
       text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
       // Without the space, it may be a spreadsheet's #N/A.
-      line = line.substr(0, line.find("# "));
-      if (std::ranges::all_of(line, isSeparator)) continue;
-      if (count_ == 0 && isHeading(line)) {
-        headingLine_ = line_;
+      const std::string_view line = whole.substr(0, whole.find("# "));
+      if (std::ranges::all_of(line, [](char c) { return isSeparator(c) || c == '"'; })) {
+        if (gapLine_ == 0 && rows_ > 0 && whole == line) gapLine_ = line_;
+      } else if (count_ == 0 && isHeading(line)) {
+        std::tie(headingLine_, heading_) = std::pair(line_, line);
       } else {
         readRow(line, items);
       }
     }
-    checkCommas();
+    checkNotation();
     checkCount();
     checkLayout();
   }
@@ -123,7 +129,11 @@ class TextReader {
   void readRow(std::string_view line, std::span<T> items) {
     const int64_t before = count_;
     bool commas = false, otherGaps = false;
-    if (std::ranges::any_of(takeWhile(line, isSeparator), isMark)) failEmptyCell(line_);
+    const std::string_view indent = takeWhile(line, isSeparator);
+    if (std::ranges::any_of(indent, isMark)) failEmptyCell(line_);
+    if (holeLine_ == 0 && holds(indent, '\t') && holds(line, '\t')) holeLine_ = line_;
+    // A spreadsheet saves an empty cell of a lone column as an empty line.
+    if (holeLine_ == 0 && columns_ == 1) holeLine_ = gapLine_;
     for (bool afterComma = false; !line.empty(); ++count_) {
       T spare{};
       const std::string_view cell =
@@ -140,17 +150,28 @@ class TextReader {
       afterComma = comma;
     }
     if (commas && otherGaps && mixedLine_ == 0) mixedLine_ = line_;
-    if (rows_++ == 0) columns_ = count_;
+    if (rows_++ == 0) std::tie(firstLine_, columns_) = std::pair(line_, count_);
     if (count_ - before != columns_ && raggedLine_ == 0)
       std::tie(raggedLine_, raggedCount_) = std::pair(line_, count_ - before);
   }
 
   template <class T>
-  std::string_view takeItem(std::string_view& line, T& item) const {
-    if (const std::string_view plain = takePlain(line, item); !plain.empty()) return plain;
-    const std::string_view cell = takeCell(line);
-    if (const Reading reading = readItem(cell, item); reading != Reading::Number) failCell(cell, reading);
+  std::string_view takeItem(std::string_view& line, T& item) {
+    std::string_view cell = takePlain(line, item);
+    if (cell.empty()) {
+      cell = takeCell(line);
+      if (const Reading reading = readItem(cell, item); reading != Reading::Number) failCell(cell, reading);
+    }
+    if constexpr (std::is_signed_v<T> && std::is_integral_v<T>) noteInteger(cell, item);
     return cell;
+  }
+
+  /// Among integers that have no point, 3.000 may be three thousand.
+  void noteInteger(std::string_view cell, int64_t item) {
+    constexpr int64_t kGroup = 1000;
+    if (!bareIntegers_) bareIntegers_ = !holds(cell, '.');
+    if (cell.ends_with(".000") && item != 0 && item > -kGroup && item < kGroup && groupedLine_ == 0)
+      groupedLine_ = line_;
   }
 
   static bool mayBeDecimal(std::string_view whole, std::string_view gap, std::string_view rest) {
@@ -165,10 +186,12 @@ class TextReader {
     if (holeLine_ == 0 && (endsLine ? marks + tabs > 0 : tabs > 1)) holeLine_ = line_;
   }
 
-  void checkCommas() const {
+  void checkNotation() const {
     const bool fitsAsDecimals = commas_ > 0 && count_ - commas_ == want_.count();
-    if (mixedLine_ != 0 && (semicolons_ || !commasSeparate_)) failDecimalComma(mixedLine_);
+    if (mixedLine_ != 0 && (semicolons_ || !commasSeparate_ || fitsAsDecimals)) failDecimalComma(mixedLine_);
     if (fitsAsDecimals && !commasSeparate_ && !path_.empty()) failDecimalComma(commaLine_);
+    if (groupedLine_ != 0 && bareIntegers_)
+      fail(groupedLine_, "a point seems to group digits; write 3.000 as 3 or as 3000");
   }
 
   void checkCount() const {
@@ -182,7 +205,11 @@ class TextReader {
     } else if (rows_ > 1 && columns_ > 1) {
       cause += fmt::format("; the table has {} rows of {}", rows_, columns_);
     }
-    if (headingLine_ != 0) cause += fmt::format("; line {} was read as a heading", headingLine_);
+    if (headingLine_ != 0) {
+      cause += fmt::format("; line {} was read as a heading: {}", headingLine_, quoted(heading_));
+    } else if (rows_ > 1 && count_ - columns_ == want_.count()) {
+      cause += fmt::format("; if line {} names the columns, begin it with '# '", firstLine_);
+    }
     fail(0, cause);
   }
 
@@ -190,16 +217,15 @@ class TextReader {
     if (raggedLine_ != 0 || rows_ == columns_ || rows_ == 1 || columns_ == 1 ||
         want_.shape != Shape{columns_, rows_})
       return;
-    fail(0, fmt::format("has {} rows of {}, but input %{} is {}: the table is turned round; transpose it",
-                        rows_, columns_, name_, want_.str()));
+    fail(firstLine_,
+         fmt::format("has {} rows of {}, but input %{} is {}: the table is turned round; transpose it", rows_,
+                     columns_, name_, want_.str()));
   }
 
   [[noreturn]] void failCell(std::string_view cell, Reading reading) const {
-    constexpr size_t kShown = 40;
     if (cell.empty()) failEmptyCell(line_);
     if (cell.find(',') != std::string_view::npos && beginsWithNumber(cell)) failDecimalComma(line_);
-    const std::string shown =
-        fmt::format("'{}{}'", cell.substr(0, kShown), cell.size() > kShown ? "..." : "");
+    const std::string shown = quoted(cell);
     if (reading == Reading::Word) fail(line_, shown + " is not a number");
     fail(line_, fmt::format("{} does not fit input %{}, which is {}", shown, name_, want_.str()));
   }
@@ -222,11 +248,13 @@ class TextReader {
   const std::string& path_;
   const Type& want_;
   const std::string& name_;
-  int64_t line_ = 0, count_ = 0, rows_ = 0, columns_ = 0, commas_ = 0, raggedCount_ = 0;
+  int64_t line_ = 0, count_ = 0, rows_ = 0, columns_ = 0, commas_ = 0, firstLine_ = 0, raggedCount_ = 0;
   /// Where something was seen that may explain a fault, or 0. A mixed line has commas and other separators.
-  int64_t headingLine_ = 0, commaLine_ = 0, mixedLine_ = 0, holeLine_ = 0, raggedLine_ = 0;
+  int64_t headingLine_ = 0, commaLine_ = 0, mixedLine_ = 0, holeLine_ = 0, raggedLine_ = 0, gapLine_ = 0,
+          groupedLine_ = 0;
+  std::string_view heading_;
   bool commasSeparate_ = false;  ///< Some comma cannot be a decimal one.
-  bool semicolons_ = false;
+  bool semicolons_ = false, bareIntegers_ = false;
 };
 
 }  // namespace

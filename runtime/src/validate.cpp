@@ -168,6 +168,9 @@ class TargetChecker {
     for (const Argument& argument : launch.arguments) {
       if (argument.kind == Argument::Kind::Buffer) {
         roomIn(argument.index);
+        const Buffer::Kind kind = target_.buffers[argument.index].kind;
+        require(!argument.written || (kind != Buffer::Kind::Input && kind != Buffer::Kind::Constant),
+                "kernel {} cannot write buffer {}", kernel.name, argument.index);
       } else {
         require(argument.index >= 0 && argument.index < depth, "kernel {} is in no loop at depth {}",
                 kernel.name, argument.index);

@@ -61,6 +61,8 @@ if "webgpu:0" in devices.stdout:
 if python := os.environ.get("XIR_PYTHON"):
     config.available_features.add("triton")
     config.environment.update(XIR_PYTHON=python, TRITON_CACHE_DIR=str(cache / "triton"))
+if lit_config.params.get("sanitized") == "1":
+    config.available_features.add("sanitized")
 if lit_config.params.get("llvm", "1") == "1":
     config.available_features.add("llvm")
     if vendors := os.environ.get("XIR_SPIRV_VENDORS"):

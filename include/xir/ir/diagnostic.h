@@ -12,9 +12,11 @@ namespace xir {
 
 using xirrt::characterSize;
 
-/// `name:line:column: error: message`, then the line that holds byte `offset` of `text`, and a caret.
+/// `name:line:column: error: message`, then the line that holds byte `offset` of `text`, and a caret. The
+/// text may be a part of the file that begins with `firstLine`.
 std::string formatDiagnostic(std::string_view name, std::string_view text, size_t offset,
-                             std::string_view message, std::string_view severity = "error");
+                             std::string_view message, std::string_view severity = "error",
+                             int firstLine = 1);
 
 /// The text of the file `name`, less any UTF-8 mark. Throws Error if the mark is UTF-16's.
 std::string_view withoutByteOrderMark(std::string_view name, std::string_view text);

@@ -113,7 +113,7 @@ TEST_CASE("text is read as people save it") {
 
 TEST_CASE("text has the items of each type") {
   CHECK(fromText("true FALSE 1 0", {Scalar::Bool, {4}}) == Doubles{1, 0, 1, 0});
-  CHECK(fromText("-Infinity 1e-400 5e-324", {Scalar::F64, {3}}) == Doubles{-HUGE_VAL, 0, 5e-324});
+  CHECK(fromText("-Infinity 1e-9999 5e-324", {Scalar::F64, {3}}) == Doubles{-HUGE_VAL, 0, 5e-324});
   CHECK(std::isnan(fromText("NaN", {Scalar::F32, {}})[0]));
   CHECK(itemsOf<int64_t>(readBinding("9223372036854775807,3.000e+00", {Scalar::I64, {2}}, "x")) ==
         Longs{INT64_MAX, 3});
@@ -135,11 +135,18 @@ TEST_CASE("text that could be misread is refused at its line") {
       {"1,2,3\n,5,6", "a.csv:2: a cell is empty"},
       {"1,2,\r\n4,5,6", "a.csv:1: a cell is empty"},
       {"1\t2\t3\n4\t\t6", "a.csv:2: a cell is empty"},
+      {"1\t2\t3\n\t5\t6", "a.csv:2: a cell is empty"},
+      {"x\n1\n2\n\n4\n5\n6\n", "a.csv:4: a cell is empty"},
+      {"1\n\"\"\n3\n4\n5\n6\n", "a.csv:2: a cell is empty"},
+      {"1\t2\t1,234.5\n4\t5\t6", "a.csv:1: a comma seems"},
+      {"0,1,2\n1,2,3\n4,5,6", "if line 1 names the columns, begin it with '# '"},
+      {"x\nn/a\n2\n3\n4\n5\n6", "line 2 was read as a heading: 'n/a'"},
+      {"1 2 3\n4 5 nan(6)", "a.csv:2: 'nan(6)' is not a number"},
       {"1;2;3\n4,5;5;6", "a.csv:2: a comma seems to stand inside a number"},
       {"1,5 2,5 3,5", "a.csv:1: a comma seems"},
       {"1\n2,5\n3\n4\n5\n6", "a.csv:2: a comma seems"},
       {"1,2,3\n4,\"5,5\",6", "a.csv:2: a comma seems"},
-      {"1 4\n2 5\n3 6", "has 3 rows of 2, but input %x is f64 [2 3]: the table is turned round"},
+      {"1 4\n2 5\n3 6", "a.csv:1: has 3 rows of 2, but input %x is f64 [2 3]: the table is turned round"},
       {"1 2 3\n4 n/a 6", "a.csv:2: 'n/a' is not a number"},
       {"1,2,3\n4,5,6\n#N/A,8,9", "a.csv:3: '#N/A' is not a number"},
       {"1x 2 3\n4 5 6", "a.csv:1: '1x' is not a number"},
@@ -155,12 +162,22 @@ TEST_CASE("text that could be misread is refused at its line") {
   CHECK_THROWS_WITH(fromText(text), Contains(cause));
 }
 
+TEST_CASE("an integer's point may not be taken for one that groups digits") {
+  const Type pair{Scalar::I32, {2}};
+  CHECK(fromText("12.000\n3.000", pair) == Doubles{12, 3});
+  CHECK(fromText("12\n3.0", pair) == Doubles{12, 3});
+  CHECK_THROWS_WITH(fromText("12\n3.000", pair), Contains("a.csv:2: a point seems to group digits"));
+}
+
 TEST_CASE("a short text for a huge input is refused without allocating for it") {
   CHECK_THROWS_WITH(fromText("1", {Scalar::F64, {1LL << 50}}), Contains("has 1 item,"));
 }
 
 TEST_CASE("a binding is a list or a file") {
   CHECK(itemsOf<double>(readBinding("-1,2", {Scalar::F32, {2}}, "x")) == Doubles{-1, 2});
+  CHECK(itemsOf<double>(readBinding(" 1.5, -2,\t+3\r\n", {Scalar::F64, {3}}, "x")) == Doubles{1.5, -2, 3});
+  CHECK_THROWS_WITH(readBinding("1,,3", {Scalar::F64, {2}}, "x"), Contains("a cell is empty"));
+  CHECK_THROWS_WITH(readBinding("1,5 2,5", {Scalar::F64, {4}}, "x"), Contains("a comma seems"));
   CHECK(readBinding("", {Scalar::F32, {0}}, "x").type().count() == 0);
   CHECK_THROWS_WITH(readBinding("1,o", kMatrix, "x"), "the list for %x: 'o' is not a number");
   CHECK_THROWS_WITH(readBinding("@1", kMatrix, "x"), Contains("cannot read 1:"));

@@ -66,6 +66,15 @@ TEST_CASE("a stored constant is under its checksum") {
   CHECK_THROWS_WITH(decodeBundle(bytes, "a"), "a: not a usable bundle: weights: CRC error");
 }
 
+TEST_CASE("what is too large to be compressed is stored, and reads back") {
+  Maker maker = adder();
+  maker.bundle.manifest.source.assign(2 << 20, 's');
+  maker.bundle.files["large"].assign(65 << 20, 'l');
+  const auto read = maker.finish();
+  CHECK(read->manifest.source.size() == 2 << 20);
+  CHECK(read->files.at("large").size() == 65 << 20);
+}
+
 TEST_CASE("a manifest must refer to things that suit") {
   Maker maker = fullBundle();
   Manifest& manifest = maker.bundle.manifest;
@@ -96,6 +105,7 @@ TEST_CASE("a manifest must refer to things that suit") {
   refused(target.steps[0].launch, {}, "either a launch, a loop or a copy");
   refused(launch.kernel, 9, "there is no kernel 9");
   refused(launch.arguments[0], counter(0), "in no loop at depth 0");
+  refused(launch.arguments[0].written, true, "kernel add cannot write buffer 0");
   refused(loop.site, 2, "there is no site 2");
   refused(loop.dynamicTrips.value().count, 3, "cannot hold 12 bytes");
   refused(loop.carry.result, 0, "cannot write buffer 0");

@@ -55,6 +55,8 @@ TEST_CASE("only a huge array is abridged") {
 
 TEST_CASE("control characters are spelled out and other text is kept") {
   CHECK(printable("a\x1b[2J\r\xc2\x9b é£\t{}%s\n") == "a\\x1b[2J\\x0d\\xc2\\x9b é£\t{}%s\n");
+  CHECK(printable("\xff\xc3(\xed\xa0\x80\xc0\x80\xc3") == R"(\xff\xc3(\xed\xa0\x80\xc0\x80\xc3)");
+  CHECK(std::string(Error(std::string("a\0\x1b", 3)).what()) == R"(a\x00\x1b)");
 }
 
 TEST_CASE("a typo finds the nearest name") {
