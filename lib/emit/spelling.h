@@ -68,6 +68,8 @@ class Helpers {
 
  private:
   std::string define(std::string name, std::string_view definition);
+  /// One of PTX's own instructions for `instr`, if it has one that is quicker.
+  std::optional<std::string> applyByPtx(const Instr& instr, std::span<const std::string> x);
   std::string wholeSelect();
   std::string packHalves();
   std::string signedExtreme(Operator op, Scalar type, int width);
