@@ -12,14 +12,6 @@ constexpr int64_t kThinnestContraction = 8;
 constexpr int64_t kFewestMatrixRows = 32;
 constexpr int64_t kCostlyMap = 10;
 
-std::vector<int64_t> extentsAlong(const Stage& stage, Uses axes) {
-  std::vector<int64_t> extents;
-  for (size_t axis = 0; axis < stage.axes.size() + stage.reduced.size(); ++axis) {
-    if (axes[axis]) extents.push_back(stage.extent(axis));
-  }
-  return extents;
-}
-
 Index flatAxes(ExprPool& exprs, const Stage& stage, Uses axes) {
   Index flat;
   for (size_t axis = 0; axis < stage.axes.size() + stage.reduced.size(); ++axis) {
@@ -73,6 +65,14 @@ void spreadOver(std::vector<Index>& point, const Stage& stage, Uses axes, Index 
     point[axis] = position % stage.extent(axis);
     position = position / stage.extent(axis);
   }
+}
+
+Index flattenOver(std::span<const Index> point, const Stage& stage, Uses axes) {
+  Index flat;
+  for (size_t axis = 0; axis < point.size(); ++axis) {
+    if (axes[axis]) flat = flat * stage.extent(axis) + point[axis];
+  }
+  return flat;
 }
 
 int64_t strideAlong(const Stage& stage, Index offset, Uses axes) {
@@ -157,13 +157,7 @@ void Anatomy::findMatrixProducts() {
 
 Index Anatomy::innerOffset(const Member& member, Index offset) {
   const Uses inner = member.innerBits();
-  if (inner.none()) return 0;
-  std::vector<Index> coordinates;
-  const std::vector<Index> all = unflatten(offset, member.stage->axes);
-  for (size_t axis = 0; axis < all.size(); ++axis) {
-    if (inner[axis]) coordinates.push_back(all[axis]);
-  }
-  return flatten(coordinates, extentsAlong(*member.stage, inner));
+  return inner.none() ? 0 : flattenOver(unflatten(offset, member.stage->axes), *member.stage, inner);
 }
 
 void Anatomy::noteRead(const Member& reader, const Member& member, Index offset) {

@@ -16,9 +16,6 @@ constexpr double kStreamingWork = 1;
 /// About what the caches of all its cores can hold together.
 constexpr double kCachedBytes = 96 << 20;
 
-/// The largest power of two, up to `most`, that divides `extent`.
-int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
-
 /// A term of more operations needs many registers of its own, and few rows already cover its loads.
 constexpr int64_t kHeavyTerm = 256;
 
@@ -28,8 +25,6 @@ constexpr int64_t kRelayBytes = 20 << 10;
 constexpr int64_t kNarrowestVector = 4;
 /// With no more operations on an item, a CPU's time goes on moving it.
 constexpr int64_t kLightWork = 48;
-/// The terms for which a CPU's register tile stays with one chain of a fixed order.
-constexpr int64_t kTermsOnChain = 4;
 
 class Chooser {
  public:
@@ -159,6 +154,34 @@ class Chooser {
       layout_.fast.lanes /= 2;
   }
 
+  /// The work-group, where neighbouring lanes share a row.
+  int64_t lanesForTeams() const {
+    int64_t lanes = workGroup();
+    if (choice_.workGroup) return lanes;
+    // A row that is swept several times is worth a larger team, if that keeps it in registers.
+    const int64_t resident = powerOfTwoAbove(ceilDiv(profile_.widest, kResidentItems));
+    if (profile_.sweeps > 1 && profile_.oneAxis && profile_.streamsRows && resident <= device_.maxWorkGroup)
+      lanes = std::max(lanes, resident);
+    // A few long rows need every lane that their units can hold, to keep enough loads in flight.
+    if (!ordered() && group_.rowCount() <= 2 * device_.units && profile_.widest >= 64 * device_.maxWorkGroup)
+      lanes = std::max(lanes, device_.maxWorkGroup);
+    // Where rows abound, lanes with many registers fill a unit better in small work-groups.
+    if (profile_.operations > kHeavyTerm && group_.rowCount() >= 32 * device_.units)
+      lanes = std::max(device_.lanes, lanes / 2);
+    return lanes;
+  }
+
+  int64_t leastTeam(int64_t lanes) const {
+    if (sumsInOrderFromCache()) return 1;
+    // Terms that are all in cache need no wide team, and each lane of one has to be added up.
+    int64_t team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
+                                                        : std::min(profile_.naturalTeam, 2 * device_.lanes));
+    // Only one lane adds up a row in a fixed order, so rows take no more than fill a cache line.
+    if (ordered() && profile_.oneAxis && profile_.sweeps == 1)
+      team = std::min(team, 32 / vectorFor(profile_.widest, 4));
+    return team;
+  }
+
   void chooseTeams() {
     Spread& rows = layout_.fast;
     layout_.rowsFirst = contiguousAcrossRows() && !profile_.countsByRow;
@@ -170,25 +193,8 @@ class Chooser {
                              powerOfTwoBelow(kUnrolledSize / profile_.operations));
       while (rows.vector > 1 && rows.blocks() < 8 * device_.units) rows.vector /= 2;
     } else {
-      // A row that is swept several times is worth a larger team, if that keeps it in registers.
-      const int64_t resident = powerOfTwoAbove(ceilDiv(profile_.widest, kResidentItems));
-      if (!choice_.workGroup && profile_.sweeps > 1 && profile_.oneAxis && profile_.streamsRows &&
-          resident <= device_.maxWorkGroup)
-        lanes = std::max(lanes, resident);
-      // A few long rows need every lane that their units can hold, to keep enough loads in flight.
-      if (!choice_.workGroup && !ordered() && group_.rowCount() <= 2 * device_.units &&
-          profile_.widest >= 64 * device_.maxWorkGroup)
-        lanes = std::max(lanes, device_.maxWorkGroup);
-      // Where rows abound, lanes with many registers fill a unit better in small work-groups.
-      if (!choice_.workGroup && profile_.operations > kHeavyTerm && group_.rowCount() >= 32 * device_.units)
-        lanes = std::max(device_.lanes, lanes / 2);
-      // Terms that are all in cache need no wide team, and each lane of one has to be added up.
-      team = std::min(lanes, profile_.streamsRows ? profile_.naturalTeam
-                                                  : std::min(profile_.naturalTeam, 2 * device_.lanes));
-      // Only one lane adds up a row in a fixed order, so rows take no more than fill a cache line.
-      if (ordered() && profile_.oneAxis && profile_.sweeps == 1)
-        team = std::min(team, 32 / vectorFor(profile_.widest, 4));
-      if (sumsInOrderFromCache()) team = 1;
+      lanes = lanesForTeams();
+      team = leastTeam(lanes);
     }
     const int64_t fewestRows =
         layout_.rowsFirst ? std::min({int64_t(8), lanes, powerOfTwoAbove(rows.extent)}) : 1;
@@ -249,14 +255,13 @@ class Chooser {
     return !profile_.flatRows && lanes % line != 0 && profile_.operations <= kLightWork;
   }
 
-  void chooseSimd() {
-    const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
-    const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
+  /// The groups that have a layout of their own: rows in lanes, copies into panels, and transposes.
+  bool chooseSimdByShape(int64_t widest) {
     if (!choice_.team && group_.rowCount() >= widest && rowsThatFit() >= widest && suitsRowsInLanes()) {
       layout_.rowsFirst = true;
       layout_.fast.lanes = widest;
       layout_.columnSums = device_.accumulators;
-      return;
+      return true;
     }
     if (const auto axis = axisThatContinuesLoads(widest)) {
       // A few lines of the source are read side by side, each from start to end.
@@ -265,7 +270,7 @@ class Chooser {
       layout_.fast.lanes = widest;
       layout_.fast.unroll = std::min<int64_t>(8, layout_.fast.blocks());
       layout_.band = layout_.slow.blocks();
-      return;
+      return true;
     }
     if (profile_.operations <= kLightWork && anatomy_.localBytesPerRow() == 0 &&
         assignTransposed(kNarrowestVector)) {
@@ -273,8 +278,16 @@ class Chooser {
       layout_.rowsFirst = true;
       layout_.fast.lanes = std::min<int64_t>(widest, 16);
       layout_.slow.vector = std::min(layout_.slow.extent, layout_.fast.lanes);
-      return layout_.chooseBand(8);
+      layout_.chooseBand(8);
+      return true;
     }
+    return false;
+  }
+
+  void chooseSimd() {
+    const int64_t widest = std::max<int64_t>(1, device_.lanes * 4 / profile_.itemBytes);
+    const int64_t lanes = std::min(widest, choice_.team ? choice_.team : widest);
+    if (chooseSimdByShape(widest)) return;
     const bool acrossRows = contiguousAcrossRows() || sumsInOrderFromCache();
     const bool byTeam =
         choice_.team ? choice_.team > 1 : profile_.widest > 1 && (!acrossRows || group_.rowCount() < lanes);
@@ -327,93 +340,7 @@ class Chooser {
   Layout layout_;
 };
 
-Spread spreadFor(int64_t extent, int64_t lanes, int64_t vector, int64_t mostItems) {
-  Spread spread{.extent = extent, .vector = vector, .lanes = lanes};
-  while (spread.vector > 1 && (spread.vector > mostItems || spread.vector * lanes >= 2 * extent))
-    spread.vector /= 2;
-  const int64_t all = spread.blocks();
-  spread.unroll = all * spread.vector <= mostItems
-                      ? all
-                      : powerOfTwoBelow(std::min(mostItems, kItemsPerLane) / spread.vector);
-  return spread;
-}
-
-/// Whether every operand's terms start at a multiple of four items, however many they are.
-bool startsAligned(const Anatomy& anatomy, const Stage& stage) {
-  return stage.reduced.size() == 1 && stage.reduced[0] > kUnrolledSize &&
-         std::ranges::all_of(stage.reads, [&](Expr read) {
-           const Index start = read->index.varyingPart();
-           return !meets(read->uses, stage.reducedBits()) || anatomy.memberOf(read->stage) ||
-                  (start.asVariable() && read->index.constant() % 4 == 0);
-         });
-}
-
-/// Whether a sweep of `member` loads or stores items of its rows in the device's memory.
-bool touchesRows(const Anatomy& anatomy, const Member& member) {
-  return (member.stored && !member.isSmall()) || std::ranges::any_of(member.stage->reads, [&](Expr read) {
-           const Member* other = anatomy.memberOf(read->stage);
-           if (other) return anatomy.factsOf(*other).storage == Storage::None && touchesRows(anatomy, *other);
-           return meets(read->uses, member.rowBits()) &&
-                  meets(read->uses, member.innerBits() | member.stage->reducedBits());
-         });
-}
-
-SweepShape rowwiseSweep(const Member& member, const Layout& layout) {
-  // A chunk of terms, as vectors, fills a quarter of the first-level cache.
-  constexpr int64_t kChunk = 128;
-  const int64_t terms = xirrt::countOf(member.stage->reduced);
-  return {.inner = {.extent = member.innerSize(), .unroll = layout.columnSums},
-          .reduced = {.extent = terms, .unroll = roundUp(ceilDiv(terms, ceilDiv(terms, kChunk)), 4)},
-          .rowwise = true};
-}
-
-SweepShape matrixSweep(const Anatomy& anatomy, const Layout& layout, const Member& member) {
-  const auto& product = anatomy.factsOf(member).product;
-  if (member.stage->isReduction() && !(product && product->streamed)) {
-    // Its blocks are those of any streamed product that it may have to make first.
-    const int64_t terms = xirrt::countOf(member.stage->reduced);
-    const bool follows = std::ranges::any_of(anatomy.group().members, [&](const Member& other) {
-      const auto& made = anatomy.factsOf(other).product;
-      return made && made->streamed && made->width == terms;
-    });
-    return {.reduced = matrixSpread(terms, follows ? layout.columns : layout.chunk, layout.vector)};
-  }
-  if (member.isSmall()) return {};
-  return {.inner = matrixSpread(member.innerSize(), layout.chunk, layout.vector), .innerFirst = true};
-}
-
-/// A relay takes as many terms at a time as its memory holds. If that is none, each lane makes its own.
-void fitRelay(SweepShape& shape, const Layout& layout, const Member& member) {
-  const Scalar type = member.stage->type;
-  Spread& terms = shape.reduced;
-  while (shape.relays() &&
-         relayLineCount(layout, member, shape) * relayLinesOf(shape, type).pitch * bytesOf(type) >
-             layout.relayBytes) {
-    if (terms.items() > 1) {
-      terms = spreadFor(terms.extent, terms.lanes, terms.vector, powerOfTwoAbove(terms.items()) / 2);
-    } else {
-      if (!member.isSmall()) shape.inner = spreadFor(shape.inner.extent, layout.team, 1, 1);
-      terms = spreadFor(terms.extent, 1, 1, layout.sweepItems);
-    }
-  }
-}
-
 }  // namespace
-
-RelayLines relayLinesOf(const SweepShape& shape, Scalar type) {
-  const int64_t terms = std::min(shape.reduced.tile(), shape.reduced.extent);
-  const int64_t perSum = shape.order == Order::Blocked ? ceilDiv(terms, kBlockTerms) : 1;
-  const int64_t length = perSum > 1 ? kBlockTerms : roundUp(terms, 4);
-  // An odd number of wide loads puts neighbouring lines in different banks.
-  const int64_t wide = 16 / bytesOf(type);
-  return {perSum, length, (ceilDiv(length + 1, wide) | 1) * wide};
-}
-
-int64_t relayLineCount(const Layout& layout, const Member& member, const SweepShape& shape) {
-  return layout.lanes() / shape.reduced.lanes * layout.slots() *
-         (member.isSmall() ? member.innerSize() : shape.inner.items()) *
-         relayLinesOf(shape, member.stage->type).perSum;
-}
 
 void Layout::assign(const Group& group, Uses fastRows, Uses slowRows) {
   fastAxes = fastRows;
@@ -433,69 +360,6 @@ void Layout::chooseBand(int64_t wanted) {
 
 Layout chooseLayout(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule) {
   return Chooser(exprs, anatomy, device, schedule).run();
-}
-
-Uses axesWrittenOut(const Member& member) {
-  const Stage& stage = *member.stage;
-  if (isFixed(stage.order)) return {};
-  for (size_t axis = stage.axes.size(); axis + 1 < stage.axes.size() + stage.reduced.size(); ++axis) {
-    const auto ignores = [&](Expr read) {
-      return !read->uses[axis] && meets(read->uses, stage.reducedBits()) &&
-             meets(read->uses, member.rowBits());
-    };
-    if (stage.extent(axis) <= kSmallArray &&
-        xirrt::countOf(stage.reduced) / stage.extent(axis) > kSmallArray &&
-        std::ranges::any_of(stage.reads, ignores)) {
-      return axisBit(int(axis));
-    }
-  }
-  return {};
-}
-
-SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Member& member) {
-  if (anatomy.strategy() == Strategy::Matrix) return matrixSweep(anatomy, layout, member);
-  const Stage& stage = *member.stage;
-  const int64_t inner = member.isSmall() ? 1 : member.innerSize();
-  SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member)), .order = stage.order};
-  const int64_t terms = xirrt::countOf(stage.reduced) / shape.writtenOut;
-  if (inner == 1 && terms == 1) return shape;
-  const bool outgrowsRegisters =
-      inner > 1 || (member.innerSize() > layout.columnSums && shape.writtenOut == 1);
-  if (layout.columnSums && outgrowsRegisters && terms > 1 && !isFixed(stage.order) &&
-      anatomy.factsOf(member).reuse.columns == member.innerBits())
-    return rowwiseSweep(member, layout);
-  // Rows in lanes gather four items at a time.
-  const bool turns = layout.columnSums && stage.cost < 64 && touchesRows(anatomy, member);
-  const int64_t sweepItems = std::max<int64_t>(layout.sweepItems, turns ? 4 : 1);
-  shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
-  const int64_t leading = shape.innerFirst ? inner : terms;
-  int64_t lanes = layout.team;
-  // The lanes of a vector stay on one axis. Others go to the contiguous one until more would stand idle.
-  if (inner > 1 && terms > 1 && !layout.simd && !(isFixed(stage.order) && shape.innerFirst)) {
-    const int64_t runs = leading / vectorFor(leading, layout.vector);
-    lanes = std::min({lanes, powerOfTwoAbove(runs), shape.innerFirst ? lanes : 32});
-    const auto steps = [&](int64_t across) {
-      const int64_t along = layout.team / across;
-      return ceilDiv(runs, across) * (ceilDiv(terms, along) + 2 * std::min<int64_t>(along, 12));
-    };
-    for (int64_t fewer = lanes / 2; shape.innerFirst && fewer >= 8; fewer /= 2)
-      lanes = steps(fewer) < steps(lanes) ? fewer : lanes;
-  }
-  const int64_t innerLanes = shape.innerFirst ? lanes : layout.team / lanes;
-  const int64_t innerItems =
-      terms == 1 ? sweepItems : std::min<int64_t>(sweepItems, sweepItems > kResidentItems ? 8 : 4);
-  shape.inner =
-      spreadFor(inner, innerLanes, shape.innerFirst ? vectorFor(inner, layout.vector) : 1, innerItems);
-  shape.reduced =
-      spreadFor(terms, layout.team / innerLanes,
-                shape.innerFirst ? 1 : vectorFor(startsAligned(anatomy, stage) ? 0 : terms, layout.vector),
-                std::max<int64_t>(1, sweepItems / shape.inner.items()));
-  // A register tile leaves no room for the loads of later terms, which compilers would move ahead.
-  if (layout.simd && anatomy.soleContraction())
-    shape.reduced.unroll =
-        std::min(terms, chainsOf(stage.order) > 1 ? chainsOf(stage.order) * kTermsOnChain : 1);
-  fitRelay(shape, layout, member);
-  return shape;
 }
 
 }  // namespace xir

@@ -30,9 +30,9 @@ class Packer {
     const Index inPanel = exprs_.axis(int(point_.size()) + 1, width);
     std::vector<Index> source = point_, axes;
     spreadOver(source, stage_, columns, panel * width + inPanel);
-    Index column;
+    const Index column = flattenOver(point_, stage_, columns);
     for (size_t axis = 0; axis < stage_.axes.size(); ++axis) {
-      columns[axis] ? void(column = column * stage_.axes[axis] + point_[axis]) : axes.push_back(point_[axis]);
+      if (!columns[axis]) axes.push_back(point_[axis]);
     }
     axes.push_back(panel);
     axes.insert(axes.end(), space_.reduced.begin(), space_.reduced.end());

@@ -1,6 +1,7 @@
 // What a group asks of its layout.
 #pragma once
 
+#include <numeric>
 #include <set>
 
 #include "xir/fuse/layout.h"
@@ -11,6 +12,9 @@ namespace xir {
 inline constexpr int64_t kUnrolledSize = 3000;
 /// Items of a row that a lane aims for, and the most that it keeps in registers between sweeps.
 inline constexpr int64_t kItemsPerLane = 16, kResidentItems = 32;
+
+/// The largest power of two, up to `most`, that divides `extent`.
+inline int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }
 
 struct Profile {
   std::vector<double> loadsAlongRow, storesAlongRow;  ///< Bytes that are contiguous along each row axis.

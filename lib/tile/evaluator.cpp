@@ -30,9 +30,7 @@ Instr* Evaluator::compute(Expr e) {
 }
 
 Index Evaluator::resolved(Index index) {
-  bool indirect = false;
-  forEachVariable(index, [&](const Variable& v) { indirect |= v.kind == Variable::Kind::Data; });
-  if (!indirect) return index;
+  if (!isIndirect(index)) return index;
   return substitute(index, [&](const Atom& atom) {
     const Variable& v = atom.variable;
     return v.kind == Variable::Kind::Data ? builder_.variable((*this)(exprs_.dataOf(v)), v.extent)

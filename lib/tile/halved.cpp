@@ -8,13 +8,8 @@ using Side = FitnessTest::Side;
 
 Index batchOf(RowTile& tile, const Member& member) {
   const MatrixProduct& product = tile.anatomy.factsOf(member).product.value();
-  const Point point = tile.pointOf(member, 0);
-  Index batch;
-  for (size_t axis = 0; axis < member.stage->axes.size(); ++axis) {
-    if (!product.rows[axis] && !product.columns[axis])
-      batch = batch * member.stage->axes[axis] + point.axes[axis];
-  }
-  return batch;
+  const Uses batches = member.stage->parallelBits() & ~product.rows & ~product.columns;
+  return flattenOver(tile.pointOf(member, 0).axes, *member.stage, batches);
 }
 
 }  // namespace

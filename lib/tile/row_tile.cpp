@@ -93,13 +93,7 @@ Point RowTile::pointOf(const Member& member, int slot) const {
 }
 
 Index RowTile::innerOffsetOf(const Point& point) const {
-  const Stage& stage = *point.member->stage;
-  const Uses inner = point.member->innerBits();
-  Index offset;
-  for (size_t axis = 0; axis < stage.axes.size(); ++axis) {
-    if (inner[axis]) offset = offset * stage.axes[axis] + point.axes[axis];
-  }
-  return offset;
+  return flattenOver(point.axes, *point.member->stage, point.member->innerBits());
 }
 
 std::optional<Index> RowTile::valueOf(const Variable& v, const Point& point) {

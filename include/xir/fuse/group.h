@@ -140,6 +140,9 @@ inline constexpr int64_t kMatrixRows = 128;
 /// first.
 void spreadOver(std::vector<Index>& point, const Stage& stage, Uses axes, Index position);
 
+/// The reverse: the flat position of `point` along those axes.
+Index flattenOver(std::span<const Index> point, const Stage& stage, Uses axes);
+
 /// How far `offset` moves along the last of those axes of `stage` that `axes` names; 0 if it names none.
 int64_t strideAlong(const Stage& stage, Index offset, Uses axes);
 
