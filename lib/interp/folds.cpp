@@ -5,6 +5,7 @@
 
 #include "arithmetic.h"
 #include "evaluate.h"
+#include "xirrt/host_memory.h"
 
 namespace xir::interp {
 namespace {
@@ -53,6 +54,7 @@ class Folder {
 
 template <class Partial, class T, class F>
 std::vector<Partial> foldLines(const T* items, Lines lines, Order order, F f, Partial identity) {
+  xirrt::requireHostMemory(lines.outer * lines.inner * int64_t{sizeof(Partial)});
   std::vector<Partial> result(lines.outer * lines.inner);
   Folder folder(order, f, identity);
   for (int64_t block = 0; block < lines.outer; ++block) {
@@ -110,7 +112,10 @@ void withSumOf(Order order, F f) {
 template <class T>
 void topk(const T* items, Lines lines, int64_t n, uint8_t* out) {
   const auto [outer, length, inner] = lines;
+  if (outer * inner == 0) return;
+  xirrt::requireHostMemory(length * int64_t{sizeof(T)});
   std::vector<T> distinct;
+  distinct.reserve(length);
   for (int64_t line = 0; line < outer * inner; ++line) {
     const int64_t first = lines.at(line, 0), end = first + length * inner;
     distinct.clear();

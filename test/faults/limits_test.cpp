@@ -50,6 +50,9 @@ TEST_CASE("a device that lacks what the program needs says so before it allocate
   embedded.failedCall = 1, embedded.function = "clBuildProgram", embedded.code = CL_BUILD_PROGRAM_FAILURE;
   CHECK_THAT(refusalOf(maker, embedded), Contains("the device has no 64-bit integers"));
 
+  embedded.answers.clear();
+  CHECK_THAT(refusalOf(maker, embedded), Contains("the disk with its cache is full"));
+
   Launch& launch = maker.target().steps[0].launch.value();
   SECTION("f64") {
     maker.target().needsFp64 = true;

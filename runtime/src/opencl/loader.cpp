@@ -156,9 +156,13 @@ class Loader {
     Program program = createProgram(code, text);
     const cl_int result = clBuildProgram(program.get(), 1, &hardware_.id, flags.c_str(), nullptr, nullptr);
     if (result == CL_BUILD_PROGRAM_FAILURE) {
-      throw Error(fmt::format("the driver could not build it{}:\n{}",
-                              hardware_.int64 ? "" : ", perhaps because the device has no 64-bit integers",
-                              logOf(program, hardware_.id)));
+      const std::string log = logOf(program, hardware_.id);
+      // A driver compiles through files, and says nothing of those that it cannot write.
+      const std::string_view cause = !hardware_.int64 ? ", perhaps because the device has no 64-bit integers"
+                                     : code == Code::Source && log.find("error:") == std::string::npos
+                                         ? ", perhaps because the disk with its cache is full"
+                                         : "";
+      throw Error(fmt::format("the driver could not build it{}:\n{}", cause, log));
     }
     check(result, "clBuildProgram");
     return program;
