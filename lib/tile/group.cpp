@@ -108,9 +108,9 @@ class PhaseEmitter {
           std::ranges::transform(key, key.begin(), [&](Instr* number) { return b_.first(number); });
         settled = b_.apply(And, {settled, b_.settled(std::move(key))});
       }
-      b_.breakIf(shop_.context.device.simd
-                     ? settled
-                     : shop_.teams.reduce(settled, Or, {tile_.layout.team, tile_.layout.teamStride()}));
+      // Teams share barriers, so all those of a work-group leave together.
+      const bool shares = !shop_.context.device.simd && tile_.layout.team > 1;
+      b_.breakIf(shares ? shop_.teams.reduce(settled, And, {b_.kernel().lanes}) : settled);
     });
   }
 
