@@ -8,7 +8,7 @@
 #include <numeric>
 #include <set>
 
-#include "negations.h"
+#include "disguises.h"
 #include "spelling.h"
 #include "writer.h"
 
@@ -24,7 +24,7 @@ class KernelPrinter final : KernelWriter {
       : KernelWriter(kernel, text),
         helpers_(helpers),
         device_(helpers.device()),
-        negations_(findNegationsToHide(kernel)) {
+        disguised_(findValuesToDisguise(kernel)) {
     forEachInstr(kernel.body, [&](const Instr& instr) {
       if (instr.kind == Kind::Multiply) productTypes_.insert(instr.product->sums->type);
     });
@@ -284,12 +284,19 @@ class KernelPrinter final : KernelWriter {
     return swizzle;
   }
 
+  /// In PTX that is made ahead of time, the numbers of lanes and groups have 32 bits from the start.
+  std::string numberOf(const Instr& instr, const std::string& number) const {
+    const bool plain = instr.type == Scalar::I64 ||
+                       (device_.matrix == MatrixUnit::WarpGroup && instr.kind != Kind::HostCounter);
+    return plain ? number : narrowed(number);
+  }
+
   std::string expression(const Instr& instr) {
     const int width = widthOf(instr.varying);
     switch (instr.kind) {
-      case Kind::GroupId: return "get_group_id(0)";
-      case Kind::LaneId: return kernel_.simd ? laneNumbers(Scalar::I32) : "get_local_id(0)";
-      case Kind::HostCounter: return fmt::format("trip{}", instr.bound);
+      case Kind::GroupId: return numberOf(instr, "get_group_id(0)");
+      case Kind::LaneId: return kernel_.simd ? laneNumbers(Scalar::I32) : numberOf(instr, "get_local_id(0)");
+      case Kind::HostCounter: return numberOf(instr, fmt::format("trip{}", instr.bound));
       case Kind::Apply: return helpers_.apply(instr, operands(instr, width), width);
       case Kind::Component:
         if (kernel_.simd) return fmt::format("{}[{}]", values_[instr.args[0]->id], instr.bound);
@@ -314,7 +321,7 @@ class KernelPrinter final : KernelWriter {
   void define(const Instr& instr) override {
     if (kernel_.simd && instr.width > 1) return turn(instr);
     std::string text = expression(instr);
-    if (negations_.contains(&instr)) text = hidden(text);
+    if (disguised_.contains(&instr)) text = disguised(text);
     if (instr.escapes) return line("{} = {};", values_[instr.id], text);
     if (staysInline(instr, text)) {
       values_[instr.id] = std::move(text);
@@ -393,7 +400,7 @@ class KernelPrinter final : KernelWriter {
 
   Helpers helpers_;
   const Device& device_;
-  const std::unordered_set<const Instr*> negations_;
+  const std::unordered_set<const Instr*> disguised_;
   std::set<Scalar> productTypes_;
 };
 

@@ -51,7 +51,7 @@ Footprint footprintOf(const Anatomy& anatomy, const Layout& layout, const Device
     const int64_t room = storesRows ? 8 : pieceBytes == 4 ? 4 : 3;
     const int64_t sums = product->streamed ? columns * bytes * room / 16 : columns;
     Footprint own{terms * pieceBytes / 8 + sums, std::min(blocks, lead + layout.depth) * tile};
-    if (!isWorthPacking(anatomy, member, device) || (halved && !halves)) {
+    if (layout.depth == 0 || !isWorthPacking(anatomy, member, device) || (halved && !halves)) {
       own.localBytes = (lead + 1) * tile +
                        layout.depth * roundUp(terms * columns, terms * columns > 2048 ? 4096 : 1024) * bytes;
       own.registers += terms * columns / 256;

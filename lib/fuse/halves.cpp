@@ -59,6 +59,9 @@ bool isWorthHalving(const Anatomy& anatomy, const Member& member, const Device& 
       std::ranges::none_of(member.stage->reads, [&](Expr read) { return anatomy.memberOf(read->stage); });
   if (!given || double(product.depth) < kFewestTerms) return false;
   if (!product.streamed && (!anatomy.soleContraction() || member.stage->loop)) return false;
+  // A ring of two chunks of both factors.
+  constexpr int64_t kLeastLocalBytes = 112 << 10;
+  if (!product.streamed && device.localBytes < kLeastLocalBytes) return false;
   if (!product.streamed && !canAffordCopy(*member.stage, ~product.columns)) return false;
   const double points = member.stage->points();
   const double items = points / double(extentOf(*member.stage, product.rows)) +

@@ -1,0 +1,70 @@
+#include "disguises.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace xir {
+namespace {
+
+using enum Operator;
+using Kind = Instr::Kind;
+
+bool is(const Instr& instr, Operator op) { return instr.kind == Kind::Apply && instr.op == op; }
+
+bool isLiteralBut(const Instr* x, int64_t number) {
+  return x->kind == Kind::Literal && x->number.whole != number;
+}
+
+/// A choice between the two sides of a comparison becomes a minimum or a maximum.
+bool isExtreme(const Instr& instr) {
+  if (!is(instr, Select)) return is(instr, Min) || is(instr, Max);
+  return std::ranges::is_permutation(instr.args[0]->args, std::span(instr.args).subspan(1));
+}
+
+bool negates(const Instr& instr) {
+  const auto isNumber = [](const Instr* x, int64_t number) {
+    return x->kind == Kind::Literal && x->number.whole == number;
+  };
+  if (is(instr, Sub)) return isNumber(instr.args[0], 0);
+  return is(instr, Mul) && (isNumber(instr.args[0], -1) || isNumber(instr.args[1], -1));
+}
+
+/// Unrolling may show that a variable is 0 or -1, and a 64-bit difference may prove to fit in 32 bits.
+bool mayNegate(const Instr& instr) {
+  if (instr.kind == Kind::Position)
+    return std::ranges::any_of(instr.index.terms(), [](const Term& term) { return term.factor < 0; });
+  if (is(instr, Sub)) return !isLiteralBut(instr.args[0], 0) && instr.args[1]->kind != Kind::Literal;
+  return is(instr, Mul) && instr.type == Scalar::I32 && !isLiteralBut(instr.args[0], -1) &&
+         !isLiteralBut(instr.args[1], -1);
+}
+
+bool narrows(const Instr& instr) {
+  return is(instr, Convert) && instr.type == Scalar::I32 && instr.args[0]->type == Scalar::I64;
+}
+
+}  // namespace
+
+std::unordered_set<const Instr*> findValuesToDisguise(const Kernel& kernel) {
+  bool extremes = false;
+  forEachInstr(kernel.body, [&](const Instr& instr) {
+    extremes = extremes || (isInteger(instr.type) && isExtreme(instr));
+  });
+  std::unordered_set<const Instr*> values;
+  forEachInstr(kernel.body, [&](const Instr& instr) {
+    if (isInteger(instr.type) && (negates(instr) || narrows(instr) || (extremes && mayNegate(instr))))
+      values.insert(&instr);
+  });
+  return values;
+}
+
+// Launches have one dimension, so the group's number in the second is zero.
+std::string disguised(const std::string& value) {
+  return fmt::format("({} ^ {})", value, narrowed("get_group_id(1)"));
+}
+
+std::string narrowed(std::string_view number) {
+  return fmt::format("(int)min((uint){}, 0x7fffffffU)", number);
+}
+
+}  // namespace xir
