@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "profile.h"
 
@@ -65,10 +66,25 @@ class Estimator {
     result.microseconds = device_.launchMicroseconds + time();
     if (sweeps_ > kMostSweeps || longSweeps_ > kMostLongSweeps)
       result.obstacle = "the kernel would sweep its rows too often";
+    if (anatomy_.group().members.size() > 1 && result.localBytes + teamScratchBytes() > device_.localBytes)
+      result.obstacle = "a row would not fit in local memory";
     return result;
   }
 
  private:
+  /// A team may need an item of each type that it reduces for every lane. `localBudget` leaves room for that
+  /// in work-groups of the usual sizes.
+  int64_t teamScratchBytes() const {
+    if (layout_.lanes() <= 256 || layout_.team == 1) return 0;
+    std::set<Scalar> types = {Scalar::Bool};
+    for (const Member& member : anatomy_.group().members) {
+      if (member.stage->isReduction()) types.insert(member.stage->type);
+    }
+    int64_t bytes = 0;
+    for (const Scalar type : types) bytes += layout_.lanes() * bytesOf(type);
+    return bytes;
+  }
+
   /// The three bounds overlap, but never perfectly.
   double time() const {
     const auto units = double(device_.units), tiles = double(layout_.tiles());
