@@ -100,10 +100,15 @@ std::string unsignedMinimum(const std::string& x, const std::string& bound, Scal
                    : fmt::format("min({}, {})", x, bound);
 }
 
-// On a CPU the portable functions are the faster ones too.
+// On a CPU the portable functions are the faster ones too. PTX that is made ahead of time would otherwise
+// take libclc's, whose sine of a large or infinite f64 reads a table at an unaligned address and stops the
+// device.
 std::optional<std::string> Helpers::routineOf(const Instr& instr, int width) const {
-  if (instr.kind != Instr::Kind::Apply || !hasRoutine(instr.op) || !(isFixed(order_) || device_.simd))
-    return std::nullopt;
+  if (instr.kind != Instr::Kind::Apply || !hasRoutine(instr.op)) return std::nullopt;
+  const bool builtIn = device_.matrix == MatrixUnit::WarpGroup
+                           ? instr.op == Operator::Exp && instr.type == Scalar::F32
+                           : !device_.simd;
+  if (builtIn && !isFixed(order_)) return std::nullopt;
   return fmt::format("xir_{}_{}{}", nameOf(instr.op), typeName(instr.type, width),
                      callee_ == RoutinePart::Rare ? "_rare" : "");
 }
