@@ -133,7 +133,7 @@ class Chooser {
 
   void chooseMap() {
     if (group_.rows.empty()) return;
-    if (workGroup() >= 8 && assignTransposed(16)) {
+    if (workGroup() >= 8 && assignTransposed(2)) {
       // Each lane turns a square in its registers, so that loads and stores both fill whole sectors.
       layout_.fast.vector = layout_.slow.vector = layout_.vector;
       // Rows that are not aligned allow no wide stores, so there the lanes themselves must be neighbours.
