@@ -48,8 +48,9 @@ set_target_properties(threads_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 xir_add_bundle(threads_test tally.xir)
 # GCC 12's sanitizer cannot cope with the address randomisation of newer kernels.
 add_test(NAME threads COMMAND setarch --addr-no-randomize $<TARGET_FILE:threads_test>)
-# Without TZ, libzip's dates make glibc reload the zone, under a lock that the sanitizer cannot see.
-set_tests_properties(threads PROPERTIES ENVIRONMENT TZ=UTC0)
+# Without TZ, libzip's dates make glibc reload the zone, under a lock that the sanitizer cannot see. Nor can it see
+# WebGPU's, so that is kept from starting.
+set_tests_properties(threads PROPERTIES ENVIRONMENT "TZ=UTC0;XIR_WGPU_LIBRARY=absent")
 
 add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 if(XIR_WITH_PYTHON)
