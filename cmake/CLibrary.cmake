@@ -1,5 +1,7 @@
 # The libraries that users link. Each is C++ inside, and exports nothing but its C functions.
 include(GNUInstallDirs)
+# With Clang, CMake would choose LLD, which lacks a flag that seal.sh needs.
+find_program(XIR_GNU_LINKER ld.bfd REQUIRED)
 
 # xir_exports(TARGET PATTERN) hides every symbol of a shared library that does not match the pattern. Its
 # imports are bound as it loads, before an OpenCL driver can bring another Clang.
@@ -33,7 +35,7 @@ function(xir_c_library name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${ARG_FILE}.o)
   list(TRANSFORM ARG_ARCHIVES REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   add_custom_command(OUTPUT ${object}
-    COMMAND ${CMAKE_COMMAND} -E env LD=${CMAKE_LINKER} NM=${CMAKE_NM} OBJCOPY=${CMAKE_OBJCOPY}
+    COMMAND ${CMAKE_COMMAND} -E env LD=${XIR_GNU_LINKER} NM=${CMAKE_NM} OBJCOPY=${CMAKE_OBJCOPY}
             ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/seal.sh ${object} ${ARG_EXPORTS}
             $<TARGET_OBJECTS:${target}_objects> ${archives}
     DEPENDS ${target}_objects $<TARGET_OBJECTS:${target}_objects> ${ARG_ARCHIVES}
