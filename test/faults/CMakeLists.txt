@@ -8,10 +8,14 @@ target_compile_options(xir_shim PRIVATE -O0)
 target_link_libraries(xir_shim PRIVATE ${CMAKE_DL_LIBS})
 
 set(mill ${CMAKE_CURRENT_BINARY_DIR}/mill.bundle)
+set(count ${CMAKE_CURRENT_BINARY_DIR}/count.bundle)
 add_custom_command(OUTPUT ${mill} COMMAND xirc ${CMAKE_CURRENT_SOURCE_DIR}/mill.xir -o ${mill} DEPENDS xirc mill.xir)
+add_custom_command(OUTPUT ${count}
+  COMMAND xirc ${CMAKE_CURRENT_SOURCE_DIR}/count.xir --target cpu,gpu,webgpu -o ${count} DEPENDS xirc count.xir)
+
 xir_unit_test(driver_faults SOURCES limits_test.cpp sweep_test.cpp ${mill} LIBRARIES xir_shim xirrt xir_interp_device)
 target_include_directories(driver_faults_test PRIVATE ../unit/runtime)
 target_compile_definitions(driver_faults_test PRIVATE XIR_MILL="${mill}")
 
-xir_unit_test(leaks SOURCES leak_test.cpp LIBRARIES xir_shim xir::runtime xir::interpreter)
-xir_add_bundle(leaks_test count.xir FLAGS --target cpu,gpu,webgpu)
+xir_unit_test(leaks SOURCES leak_test.cpp ${count} LIBRARIES xir_shim xir::runtime xir::interpreter)
+target_compile_definitions(leaks_test PRIVATE XIR_COUNT="${count}")

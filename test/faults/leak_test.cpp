@@ -1,13 +1,13 @@
 // Does each thing many times through the C API, and compares what the process holds before and after.
 // XIR_RERUNS sets how many.
 #include <malloc.h>
+#include <xirrt.h>
 
 #include <catch2/catch.hpp>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 
-#include "count.h"
 #include "shim.h"
 
 namespace {
@@ -55,21 +55,35 @@ auto oneByOne(const auto& work) {
 
 constexpr int32_t kState[] = {1, 2, 3}, kInside = 1, kOutside = 3;
 
+xirrt_status open(const std::string& device, xirrt_session** session) {
+  xirrt_program* program = nullptr;
+  xirrt_load_file(XIR_COUNT, &program);
+  const xirrt_status status = xirrt_open(program, device.c_str(), session);
+  xirrt_free_program(program);
+  return status;
+}
+
+xirrt_status runAt(xirrt_session* session, int32_t at) {
+  const xirrt_status bound = xirrt_bind(session, 1, XIRRT_I32, &at, 1);
+  return bound == XIRRT_OK ? xirrt_run(session, 1) : bound;
+}
+
 bool call(xirrt_session* session) {
   int32_t next[3] = {};
-  return count_run(session, kState, &kInside, next) == XIRRT_OK && next[2] == 4;
+  return xirrt_bind(session, 0, XIRRT_I32, kState, 3) == XIRRT_OK && runAt(session, kInside) == XIRRT_OK &&
+         xirrt_read(session, 0, XIRRT_I32, next, 3) == XIRRT_OK && next[2] == 4;
 }
 
 void rerunOn(const std::string& device) {
   REQUIRE(xirrt_add_device(xirrt_interpreter()) == XIRRT_OK);
   xirrt_session* session = nullptr;
-  const xirrt_status opened = count_open(device.c_str(), &session);
+  const xirrt_status opened = open(device, &session);
   if (opened == XIRRT_NO_DEVICE && device == "webgpu:0") {
     WARN("skipped: " << xirrt_message());
     return;
   }
   REQUIRE(opened == XIRRT_OK);
-  const auto fail = [=] { return count_run(session, nullptr, &kOutside, nullptr) == XIRRT_CHECK_FAILED; };
+  const auto fail = [=] { return runAt(session, kOutside) == XIRRT_CHECK_FAILED; };
   requireNoLeak("calls on " + device, reruns(), oneByOne([=] { return call(session); }));
   requireNoLeak("failing calls on " + device, reruns(), oneByOne(fail));
   REQUIRE((xirrt_carry(session, 0, 0) == XIRRT_OK && call(session)));
@@ -80,7 +94,7 @@ void rerunOn(const std::string& device) {
   // A driver takes a thousand times as long over a session as over a run.
   requireNoLeak("sessions on " + device, reruns() / (device == "interp" ? 10 : 500), oneByOne([&] {
                   xirrt_session* brief = nullptr;
-                  const bool right = count_open(device.c_str(), &brief) == XIRRT_OK && call(brief);
+                  const bool right = open(device, &brief) == XIRRT_OK && call(brief);
                   xirrt_close(brief);
                   return right;
                 }));
