@@ -39,10 +39,12 @@ int runBundle(const Flags& flags) {
   const int64_t inputBytes = bytesIn(repeats.inputs());
   phases.end("read");
 
+  std::jthread readingAhead = repeats.readAhead();
   const Device device = findDevice(flags.device);
   LoadOptions options = flags.load;
   options.downloads = destinations.wanted();
   Session session(bundle, device, options);
+  readingAhead = {};
   const Phase setup = phases.end("set-up");
   repeats.prepare(session);
   phases.end("upload", inputBytes);

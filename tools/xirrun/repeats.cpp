@@ -51,6 +51,22 @@ Array Repeats::read(int input) const {
                   input + 1, port.name, port.type.str()));
 }
 
+std::jthread Repeats::readAhead() const {
+  constexpr int64_t kLeastBytes = 64 << 20;
+  constexpr size_t kPageBytes = 4096;
+  std::vector<Array> large;
+  std::ranges::copy_if(inputs_, std::back_inserter(large),
+                       [](const Array& input) { return input.type().bytes() >= kLeastBytes; });
+  if (large.empty()) return {};
+  return std::jthread([large](const std::stop_token& stop) {
+    for (const Array& input : large) {
+      const std::span<const volatile std::byte> bytes = input.bytes();
+      for (size_t at = 0; at < bytes.size() && !stop.stop_requested(); at += kPageBytes) [[maybe_unused]]
+        const std::byte item = bytes[at];
+    }
+  });
+}
+
 void Repeats::prepare(Session& session) {
   for (const Link& link : links_) session.carry(link.output, link.input);
   for (const auto& [input, step] : steps_) session.advance(input, step);

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "flags.h"
@@ -16,6 +17,8 @@ class Repeats {
   Repeats(const xirrt::Manifest& manifest, const Flags& flags);
 
   /// Binds the inputs, and tells the session how they change.
+  /// Brings in the pages of large mapped inputs until the thread is destroyed, as while the device starts.
+  std::jthread readAhead() const;
   void prepare(xirrt::Session& session);
 
   /// Makes every repeat. `save` may be empty, or is called after each with its number from 0.
