@@ -72,9 +72,9 @@ int findKey(std::string_view key, std::span<const std::string> names, std::strin
     throw Error(fmt::format("{}; did you mean '{}'?", fault, *nearest));
   if (names.empty()) throw Error(fmt::format("{}; the program has none", fault));
   constexpr size_t kListed = 8;
-  throw Error(fmt::format("{}; the program has {}, numbered from 1: {}{}", fault, names.size(),
-                          fmt::join(names.first(std::min(names.size(), kListed)), ", "),
-                          names.size() > kListed ? ", ..." : ""));
+  throw Error(fmt::format(
+      "{}; the program has {}{}: {}{}", fault, names.size(), numeric ? ", numbered from 1" : "",
+      fmt::join(names.first(std::min(names.size(), kListed)), ", "), names.size() > kListed ? ", ..." : ""));
 }
 
 }  // namespace xirrt

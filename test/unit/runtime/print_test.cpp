@@ -70,6 +70,8 @@ TEST_CASE("a typo finds the nearest name") {
   CHECK_THROWS_WITH(findKey("bais", names, "input"), "there is no input 'bais'; did you mean 'bias'?");
   CHECK_THROWS_WITH(findKey("0", names, "input"),
                     Contains("the program has 3, numbered from 1: weights, bias, x"));
+  // C and Python count from 0.
+  CHECK_THROWS_WITH(findKey("labels", names, "input"), Contains("the program has 3: weights, bias, x"));
 }
 
 }  // namespace xirrt::test
