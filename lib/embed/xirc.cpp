@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <string>
 
 #include "core.h"
 
@@ -13,11 +14,22 @@ namespace {
 
 thread_local const char* message = "";
 
+/// Beside this library. `$ORIGIN` would name the program's folder where a sanitizer stands in for `dlopen`.
+const std::string& corePath() {
+  static const std::string path = [] {
+    Dl_info self{};
+    ::dladdr(reinterpret_cast<void*>(&corePath), &self);
+    const std::string library = self.dli_fname;
+    return library.substr(0, library.rfind('/') + 1) + XIR_CORE_FILE;
+  }();
+  return path;
+}
+
 /// Opening it again only counts a reference. It stays, since LLVM cannot be unloaded.
 decltype(&xircCompile) findCompiler() {
   // Looking to its own libraries first would also pass over a program's own `malloc`, so it is kept for need.
   const bool rival = ::dlsym(RTLD_DEFAULT, "_ZN5clang19getClangFullVersionB5cxx11Ev") != nullptr;
-  void* const core = ::dlopen("$ORIGIN/" XIR_CORE_FILE, RTLD_NOW | RTLD_LOCAL | (rival ? RTLD_DEEPBIND : 0));
+  void* const core = ::dlopen(corePath().c_str(), RTLD_NOW | RTLD_LOCAL | (rival ? RTLD_DEEPBIND : 0));
   return reinterpret_cast<decltype(&xircCompile)>(core ? ::dlsym(core, "xircCompile") : nullptr);
 }
 

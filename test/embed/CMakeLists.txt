@@ -26,6 +26,12 @@ endif()
 
 add_executable(xetal_extension_test xetal_test.c)
 target_link_libraries(xetal_extension_test PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(XIR_SANITIZE)
+  # Like a real host, it declares the ABI's types for itself, and this check compares their names.
+  target_compile_options(xetal_extension_test PRIVATE -fno-sanitize=function)
+  # AddressSanitizer looks for the C++ library only as the program starts.
+  set_target_properties(xetal_extension_test PROPERTIES LINKER_LANGUAGE CXX)
+endif()
 add_test(NAME xetal_extension COMMAND xetal_extension_test $<TARGET_FILE:xetal_ext_gpu>)
 
 # Everything beneath the runtime's and the interpreter's C functions is compiled again, for ThreadSanitizer.

@@ -4,7 +4,8 @@ find_package(OpenCL REQUIRED)
 add_library(xir_shim SHARED shim.cpp)
 set_target_properties(xir_shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
 target_include_directories(xir_shim PUBLIC ${OpenCL_INCLUDE_DIRS})
-target_compile_options(xir_shim PRIVATE -O0)
+# It is also preloaded into programs that have no sanitizer.
+target_compile_options(xir_shim PRIVATE -O0 -fno-sanitize=all)
 target_link_libraries(xir_shim PRIVATE ${CMAKE_DL_LIBS})
 
 set(mill ${CMAKE_CURRENT_BINARY_DIR}/mill.bundle)
