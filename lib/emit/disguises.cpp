@@ -58,6 +58,15 @@ std::unordered_set<const Instr*> findValuesToDisguise(const Kernel& kernel) {
   return values;
 }
 
+bool widensValues(const Kernel& kernel) {
+  bool widens = false;
+  forEachInstr(kernel.body, [&](const Instr& instr) {
+    const bool converts = is(instr, Convert) && instr.args[0]->type == Scalar::I32;
+    widens = widens || (instr.type == Scalar::I64 && (converts || instr.kind == Kind::Position));
+  });
+  return widens;
+}
+
 // Launches have one dimension, so the group's number in the second is zero.
 std::string disguised(const std::string& value) {
   return fmt::format("({} ^ {})", value, narrowed("get_group_id(1)"));

@@ -17,6 +17,10 @@ namespace xir {
 
 std::unordered_set<const Instr*> findValuesToDisguise(const Kernel& kernel);
 
+/// Whether the kernel makes a 64-bit value of a 32-bit one. Offsets in memory are widened too, but come out
+/// right.
+bool widensValues(const Kernel& kernel);
+
 /// The same value, mixed with a zero that no compiler knows.
 std::string disguised(const std::string& value);
 

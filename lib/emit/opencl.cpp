@@ -24,7 +24,8 @@ class KernelPrinter final : KernelWriter {
       : KernelWriter(kernel, text),
         helpers_(helpers),
         device_(helpers.device()),
-        disguised_(findValuesToDisguise(kernel)) {
+        disguised_(findValuesToDisguise(kernel)),
+        widens_(widensValues(kernel)) {
     forEachInstr(kernel.body, [&](const Instr& instr) {
       if (instr.kind == Kind::Multiply) productTypes_.insert(instr.product->sums->type);
     });
@@ -284,11 +285,8 @@ class KernelPrinter final : KernelWriter {
     return swizzle;
   }
 
-  /// In PTX that is made ahead of time, the numbers of lanes and groups have 32 bits from the start.
   std::string numberOf(const Instr& instr, const std::string& number) const {
-    const bool plain = instr.type == Scalar::I64 ||
-                       (device_.matrix == MatrixUnit::WarpGroup && instr.kind != Kind::HostCounter);
-    return plain ? number : narrowed(number);
+    return widens_ && instr.type == Scalar::I32 ? narrowed(number) : number;
   }
 
   std::string expression(const Instr& instr) {
@@ -401,6 +399,7 @@ class KernelPrinter final : KernelWriter {
   Helpers helpers_;
   const Device& device_;
   const std::unordered_set<const Instr*> disguised_;
+  const bool widens_;
   std::set<Scalar> productTypes_;
 };
 
