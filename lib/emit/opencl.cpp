@@ -40,13 +40,8 @@ class KernelPrinter final : KernelWriter {
     if (kernel_.reports) parameters.emplace_back("volatile global uint* status");
     for (const Instr* counter : kernel_.hostCounters())
       parameters.push_back(fmt::format("long trip{}", counter->bound));
-    text_ +=
-        fmt::format("\n// {}\n__attribute__((reqd_work_group_size({}, 1, 1){}))\nkernel void {}({}) {{\n",
-                    kernel_.comment, kernel_.simd ? 1 : kernel_.lanes,
-                    device_.matrix == MatrixUnit::WarpGroup && kernel_.resident > 1
-                        ? fmt::format(", annotate(\"minctasm={}\")", kernel_.resident)
-                        : "",
-                    kernel_.name, fmt::join(parameters, ",\n    "));
+    text_ += fmt::format("\n// {}\n__attribute__(({}))\nkernel void {}({}) {{\n", kernel_.comment,
+                         attributes(), kernel_.name, fmt::join(parameters, ",\n    "));
     ++indent_;
     for (const Memory& memory : kernel_.memories) declare(memory);
     for (const Scalar type : productTypes_) {
@@ -72,6 +67,15 @@ class KernelPrinter final : KernelWriter {
   }
 
  private:
+  std::string attributes() const {
+    // Without the hint, Intel's driver tries to vectorise the one work-item, and may crash.
+    if (kernel_.simd) return "reqd_work_group_size(1, 1, 1), vec_type_hint(float16)";
+    std::string text = fmt::format("reqd_work_group_size({}, 1, 1)", kernel_.lanes);
+    if (device_.matrix == MatrixUnit::WarpGroup && kernel_.resident > 1)
+      text += fmt::format(", annotate(\"minctasm={}\")", kernel_.resident);
+    return text;
+  }
+
   void lines(const std::string& block) {
     for (size_t start = 0, end = 0; (end = block.find('\n', start)) != std::string::npos; start = end + 1) {
       line("{}", std::string_view(block).substr(start, end - start));
