@@ -112,7 +112,7 @@ class TextReader {
       // Without the space, it may be a spreadsheet's #N/A.
       const std::string_view line = whole.substr(0, whole.find("# "));
       if (std::ranges::all_of(line, [](char c) { return isSeparator(c) || c == '"'; })) {
-        if (gapLine_ == 0 && rows_ > 0 && whole == line) gapLine_ = line_;
+        if (gapLine_ == 0 && (rows_ > 0 || holds(line, '"')) && whole == line) gapLine_ = line_;
       } else if (count_ == 0 && isHeading(line)) {
         std::tie(headingLine_, heading_) = std::pair(line_, line);
       } else {

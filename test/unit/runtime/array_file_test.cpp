@@ -137,6 +137,7 @@ TEST_CASE("text that could be misread is refused at its line") {
       {"1\t2\t3\n4\t\t6", "a.csv:2: a cell is empty"},
       {"1\t2\t3\n\t5\t6", "a.csv:2: a cell is empty"},
       {"x\n1\n2\n\n4\n5\n6\n", "a.csv:4: a cell is empty"},
+      {"x\n\"\"\n2\n3\n4\n5\n6\n", "a.csv:2: a cell is empty"},
       {"1\n\"\"\n3\n4\n5\n6\n", "a.csv:2: a cell is empty"},
       {"1\t2\t1,234.5\n4\t5\t6", "a.csv:1: a comma seems"},
       {"0,1,2\n1,2,3\n4,5,6", "if line 1 names the columns, begin it with '# '"},
