@@ -52,9 +52,13 @@ void askLimits(Hardware& hardware) {
 }
 
 /// To save memory, PoCL 7.1 may repeat a load of local memory after the barrier that follows it, by when
-/// another lane has overwritten the item. Only the environment can turn that off. This runs as the runtime is
-/// loaded, which is before a program can start OpenCL by itself or read the environment on another thread.
-[[gnu::constructor]] void avoidDriverFaults() { setenv("POCL_PREGION_VALUE_REMAT", "0", /*overwrite=*/0); }
+/// another lane has overwritten the item. It may also run all lanes through a loop in step, though some leave
+/// it early. Only the environment can turn these off. This runs as the runtime is loaded, which is before a
+/// program can start OpenCL by itself or read the environment on another thread.
+[[gnu::constructor]] void avoidDriverFaults() {
+  for (const char* name : {"POCL_PREGION_VALUE_REMAT", "POCL_FORCE_PARALLEL_OUTER_LOOP"})
+    setenv(name, "0", /*overwrite=*/0);
+}
 
 }  // namespace
 
