@@ -115,7 +115,10 @@ std::optional<Index> joinDigits(Index a) {
       if (next.atom == high) return without(a, low, high) + (x + -quotient.constant() * n) * factor;
       // n * ((y + x / n) % m) + x % n = (n * y + x) % (n * m)
       if (next.atom->kind == Kind::Remainder && factorOf(next.atom->operand, high) == 1) {
-        const Index whole = (next.atom->operand - quotient) * n + x;
+        const Index y = next.atom->operand - quotient;
+        if (saturatingMul(std::max({-y.least(), y.greatest(), std::abs(y.constant())}), n) > kLargestDivisor)
+          continue;
+        const Index whole = y * n + x;
         return without(a, low, next.atom) + whole % (n * next.atom->bound) * factor;
       }
     }
