@@ -10,9 +10,6 @@ namespace {
 /// Drivers take seconds over a kernel of this many operations, and more than twice as long over twice as
 /// many.
 constexpr int64_t kLargestKernel = 8000;
-/// OpenCL promises 1024 bytes of arguments. The arenas, the status buffer and loop counters need some of
-/// them.
-constexpr size_t kMostBuffers = 80;
 constexpr int kUnconstrained = -2;
 
 int countIfLarge(const Stage& stage) { return stage.bytes() > kLargestInArena ? 1 : 0; }
@@ -78,7 +75,7 @@ void Cluster::add(const Stage& stage) {
     if (axes[row] < 0) dropRow(row);
   }
   std::erase(axes, -1);
-  const auto hasBuffer = [&](const Stage& of) { return !fitsArena(of) || (*usage_)[of.id].output; };
+  const auto hasBuffer = [&](const Stage& of) { return !fitsArena(of) || (*usage_)[of.id].whole; };
   stage.forEachProducer([&](const Stage* producer) {
     const auto position = positions_.find(producer);
     if (position == positions_.end()) {

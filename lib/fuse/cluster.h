@@ -8,11 +8,16 @@
 
 namespace xir {
 
+/// OpenCL promises 1024 bytes of arguments. The arenas, the status buffer and loop counters need some of
+/// them.
+inline constexpr size_t kMostBuffers = 80;
+
 /// What fusion knows of each stage, by its number.
 struct Usage {
-  int readers = 0;      ///< Reads of it, and one more if it is an output.
-  int nodes = 0;        ///< In its expressions.
-  bool output = false;  ///< Of the program, or to a hand-written kernel.
+  int readers = 0;  ///< Reads of it, and one more if it is an output.
+  int nodes = 0;    ///< In its expressions.
+  /// The host or a hand-written kernel may handle it, and it then has a buffer to itself.
+  bool whole = false;
 };
 
 class Cluster {

@@ -194,10 +194,10 @@ class Fuser {
       });
     }
     // A failed check can leave a later loop endless, or a hand-written kernel unsafe. Both look for failures,
-    // so the check must have run.
-    if (const int site = warySiteOf(stages); site > 0) {
+    // so the check must have run. Those of the same region that have been placed come before it too.
+    if (const int site = warySiteOf(stages); site >= 0) {
       for (Slot& slot : slots_) {
-        if (slot.time >= 0 && slot.firstSite < site) producers.push_back(&slot);
+        if (slot.time >= 0 && slot.firstSite <= site) producers.push_back(&slot);
       }
     }
     std::ranges::sort(producers, std::greater(), &Slot::time);
@@ -328,14 +328,18 @@ std::vector<Step> fuse(StagePool& pool, Graph& graph, const Device& device, cons
     stage->forEachProducer([&](const Stage* producer) { ++context.usage[producer->id].readers; });
     pool.exprs.forEachNode(stage->expressions(),
                            [&](Expr e) { context.usage[stage->id].nodes += e->isLiteral() ? 0 : 1; });
-    for (const Stage* argument : stage->arguments) context.usage[argument->id].output = true;
+    for (const Stage* argument : stage->arguments) context.usage[argument->id].whole = true;
+    if (stage->kind == Kind::Result) {
+      context.usage[stage->id].whole = context.usage[stage->source->loop->source->id].whole = true;
+      if (stage->count) context.usage[stage->count->stage->id].whole = true;
+    }
     // A report is a branch and a call.
     context.usage[stage->id].nodes += stage->kind == Kind::Check ? 4 : 0;
   }
   for (const Stage* output : graph.outputs) {
     if (!output) continue;
     ++context.usage[output->id].readers;
-    context.usage[output->id].output = true;
+    context.usage[output->id].whole = true;
   }
   double microseconds = 0;
   std::vector<Step> steps = Fuser(context).run(nullptr, microseconds);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "cluster.h"
 #include "xir/fuse/fuse.h"
 
 namespace xir {
@@ -219,7 +220,9 @@ std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::sp
   Stencil stencil{.next = expandedUpdate(exprs, *result.source),
                   .radius = std::vector<int64_t>(state.axes.size())};
   bool near = stencil.next != nullptr;
+  std::set<const Stage*> operands;
   exprs.forEachNode({&stencil.next, 1}, [&](Expr e) {
+    if (e->isRead()) operands.insert(e->stage);
     if (e->stage != &state) return;
     const auto distance = distanceOf(exprs, state, e->index);
     near &= distance.has_value();
@@ -228,7 +231,7 @@ std::optional<Stencil> findStencil(ExprPool& exprs, const Stage& result, std::sp
       stencil.radius[axis] = std::max(stencil.radius[axis], std::abs((*distance)[axis]));
     stencil.neighbours.emplace_back(e, *distance);
   });
-  if (!near || std::ranges::max(stencil.radius) == 0) return std::nullopt;
+  if (!near || operands.size() > kMostBuffers || std::ranges::max(stencil.radius) == 0) return std::nullopt;
   const int instructions = std::max(1, exprs.cost(stencil.next, 0));
   return TileChooser(state, device, choice, instructions).run(std::move(stencil));
 }

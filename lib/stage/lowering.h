@@ -42,6 +42,8 @@ class Lowering {
     Index item;            ///< Its axis or counter.
     int depth = -1;        ///< Of a loop.
     Expr count = nullptr;  ///< Of a dynamic loop.
+    /// Whether one of its checks of single values has failed, by the items that they depend on.
+    std::unordered_map<Uses, Expr> refused;
   };
   struct LoopPlan {
     int64_t trips = 0;
@@ -75,6 +77,8 @@ class Lowering {
   /// Where the enclosing predicates hold and the enclosing loops run, for something that depends on `uses`.
   /// A later pass may move it out of a loop; `mayRunAnyway` says that this would waste no more than time.
   Expr reached(Uses uses, bool mayRunAnyway = false);
+  /// Where no enclosing frame has `refused`, by a check that depends on no items but `items`.
+  Expr unrefused(Uses items);
   /// The start of a failure's key. The first item stands for any `each` that `items` does not name.
   std::vector<Expr> keyOfFrames(Uses items);
 
