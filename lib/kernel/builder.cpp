@@ -242,6 +242,16 @@ void KernelBuilder::barrier() {
     effect({.kind = Kind::Barrier});
 }
 
+void KernelBuilder::barrierAfterLoads(const std::unordered_set<const Memory*>& memories) {
+  const Block& block = *blocks_.back();
+  const auto last = std::ranges::find(block.rbegin(), block.rend(), Kind::Barrier, &Instr::kind);
+  bool loads = false;
+  forEachInstr({last.base(), block.end()}, [&](const Instr& instr) {
+    loads |= instr.kind == Kind::Load && memories.contains(instr.memory);
+  });
+  if (loads) barrier();
+}
+
 void KernelBuilder::multiply(TileProduct product, std::vector<Instr*> left, Memory* right, Index offset,
                              const std::function<void()>& meanwhile) {
   Instr start = access(Kind::Multiply, right, offset);

@@ -59,6 +59,8 @@ class PhaseEmitter {
       tile_.setCounter(stage.depth, counter);
       if (stage.count) leaveWhenDone(result, counter);
       emit(loop.body);
+      // No lane may overwrite what this trip has made while another still reads it.
+      if (tile_.layout.team > 1) b_.barrierAfterLoads(localMemoriesOf(state, result));
       copySource(result, loop.shape);
     };
     if (mayRest(loop)) {
@@ -85,6 +87,15 @@ class PhaseEmitter {
     forEachItem(tile_, result, loop.shape, [&](const Point& point, Instr* owned) {
       tile_.store(point, shop_.evaluate(tile_.itemAt(point)), owned);
     });
+  }
+
+  std::unordered_set<const Memory*> localMemoriesOf(const Member& state, const Member& result) const {
+    std::unordered_set<const Memory*> memories;
+    for (const Member& member : std::span(&state, &result)) {
+      if (tile_.anatomy.factsOf(member).storage == Storage::Local)
+        memories.insert(shop_.evaluate.memoryOf(member.stage));
+    }
+    return memories;
   }
 
   void leaveWhenDone(const Member& result, Index counter) {

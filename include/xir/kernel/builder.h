@@ -50,6 +50,8 @@ class KernelBuilder {
   void commit() { effect({.kind = Instr::Kind::Commit}); }
   void arrive(int64_t pending);
   void barrier();
+  /// A barrier, if one of `memories` may have been read since this block's last.
+  void barrierAfterLoads(const std::unordered_set<const Memory*>& memories);
   void publish() { effect({.kind = Instr::Kind::Publish}); }
   void stagger(int half);
   /// Runs `meanwhile` between the start of the product and its end. That must leave the sums alone.
