@@ -283,12 +283,13 @@ void layOutSimdContraction(Layout& layout, const Anatomy& anatomy, const Profile
 }
 
 Uses rowwiseColumns(const ExprPool& exprs, const Stage& stage, const Device& device) {
-  constexpr int64_t kCachedBytes = 2 << 20, kMostColumns = 8192;
+  constexpr int64_t kCachedBytes = 2 << 20;
   if (!device.simd || !stage.isReduction() || isFixed(stage.order)) return {};
   const Reuse reuse = reuseOf(exprs, stage, stage.body);
   const int64_t columns = extentOf(stage, reuse.columns);
   const bool fits =
-      reuse.isContraction() && extentOf(stage, reuse.rows) >= 2 * device.lanes && columns <= kMostColumns &&
+      reuse.isContraction() && extentOf(stage, reuse.rows) >= 2 * device.lanes &&
+      columns <= kMostRowwiseColumns &&
       saturatingMul(columns * bytesOf(stage.type), xirrt::countOf(stage.reduced)) <= kCachedBytes;
   return fits ? reuse.columns : Uses();
 }

@@ -12,6 +12,8 @@ namespace xir {
 inline constexpr int64_t kUnrolledSize = 3000;
 /// Items of a row that a lane aims for, and the most that it keeps in registers between sweeps.
 inline constexpr int64_t kItemsPerLane = 16, kResidentItems = 32;
+/// The totals of a rowwise contraction, a vector for each column, are on a thread's stack.
+inline constexpr int64_t kMostRowwiseColumns = 8192;
 
 /// The largest power of two, up to `most`, that divides `extent`.
 inline int64_t vectorFor(int64_t extent, int64_t most) { return std::gcd(extent, most); }

@@ -123,8 +123,8 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   if (inner == 1 && terms == 1) return shape;
   const bool outgrowsRegisters =
       inner > 1 || (member.innerSize() > layout.columnSums && shape.writtenOut == 1);
-  if (layout.columnSums && outgrowsRegisters && terms > 1 && !isFixed(stage.order) &&
-      anatomy.factsOf(member).reuse.columns == member.innerBits())
+  if (layout.columnSums && outgrowsRegisters && inner <= kMostRowwiseColumns && terms > 1 &&
+      !isFixed(stage.order) && anatomy.factsOf(member).reuse.columns == member.innerBits())
     return rowwiseSweep(member, layout);
   // Rows in lanes gather four items at a time.
   const bool turns = layout.columnSums && stage.cost < 64 && touchesRows(anatomy, member);
