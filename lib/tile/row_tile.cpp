@@ -160,6 +160,8 @@ void RowTile::allocate(const Member& member) {
   if (stage.kind == Stage::Kind::Result)
     return shop.evaluate.bind(&stage, shop.evaluate.memoryOf(stage.source->loop));
   if (storage == Storage::None) return;
+  // A loop's body may be emitted several times, and local memory is budgeted for one.
+  if (storage == Storage::Local && !allocated_.insert(&member).second) return;
   const int64_t perSlot = storage == Storage::Local       ? roundUp(member.innerSize(), 4) * layout.rowLanes()
                           : storage == Storage::Fragments ? columnsOf(member).items()
                                                           : member.innerSize();

@@ -104,6 +104,7 @@ class RowTile {
 
   std::unordered_map<Key, Expr, KeyHash> computed_;
   std::unordered_map<Key, Expr, KeyHash> scales_;
+  std::unordered_set<const Member*> allocated_;
   std::array<std::optional<Index>, kLoopBits> counters_;
 };
 
