@@ -9,7 +9,8 @@ using Kind = Stage::Kind;
 
 class Orderer {
  public:
-  Orderer(RowTile& tile, bool mayFollow) : tile_(tile), anatomy_(tile.anatomy), mayFollow_(mayFollow) {}
+  Orderer(RowTile tile, bool mayFollow)
+      : tile_(std::move(tile)), anatomy_(tile_.anatomy), mayFollow_(mayFollow) {}
 
   std::vector<Phase> run() {
     std::vector<Phase> phases;
@@ -113,9 +114,9 @@ class Orderer {
   Index termOf(const Stage& stage) const { return tile_.shop.exprs.axis(0, xirrt::countOf(stage.reduced)); }
 
   /// An expression of `member` at a term that stands for any.
-  Expr probe(const Member& member, Expr e) {
+  Expr probe(const Member& member, Expr e, int slot) {
     const Stage& stage = *member.stage;
-    return tile_.instantiate(e, tile_.pointOf(member, 0).with(stage.reducedBits(), termOf(stage)));
+    return tile_.instantiate(e, tile_.pointOf(member, slot).with(stage.reducedBits(), termOf(stage)));
   }
 
   bool follow(Phase& phase, Anchor& anchor) {
@@ -130,15 +131,24 @@ class Orderer {
       if (!finds || extreme.innerSize() > 1 || phase.anchors[i].follows != Follower::None ||
           phase.extreme.value_or(i) != i)
         continue;
-      anchor.follows = followerOf(phase, extreme, anchor);
-      if (anchor.follows == Follower::None) continue;
+      Anchor found = anchor;
+      found.follows = followerOf(phase, extreme, found, 0);
+      // Two indices may agree in a lane's first row and in no other.
+      for (int slot = 1; slot < int(tile_.slots.size()) && found.follows != Follower::None; ++slot) {
+        Anchor other = found;
+        if (followerOf(phase, extreme, other, slot) != found.follows ||
+            other.firstPosition != found.firstPosition || other.miss != found.miss)
+          found.follows = Follower::None;
+      }
+      if (found.follows == Follower::None) continue;
+      anchor = found;
       phase.extreme = i;
       return true;
     }
     return false;
   }
 
-  Follower followerOf(const Phase& phase, const Member& extreme, Anchor& anchor) {
+  Follower followerOf(const Phase& phase, const Member& extreme, Anchor& anchor, int slot) {
     const Member& member = *anchor.member;
     const Stage& stage = *member.stage;
     const auto& product = anatomy_.factsOf(member).product;
@@ -152,9 +162,9 @@ class Orderer {
       });
       return free;
     };
-    Expr x = probe(extreme, extreme.stage->body);
-    Expr most = tile_.itemAt(tile_.pointOf(extreme, 0));
-    Expr term = probe(member, product ? product->left : stage.body);
+    Expr x = probe(extreme, extreme.stage->body, slot);
+    Expr most = tile_.itemAt(tile_.pointOf(extreme, slot));
+    Expr term = probe(member, product ? product->left : stage.body, slot);
     if (stage.reducer == Operator::Add) {
       // A CPU reads a row again for less than a second exponential for each term would cost.
       if (tile_.layout.simd && phase.shape.reduced.items() < 4) return Follower::None;
@@ -182,7 +192,8 @@ class Orderer {
     return Follower::FirstHit;
   }
 
-  RowTile& tile_;
+  /// A copy, since a tile remembers what it instantiates, and loops have no trips to name yet.
+  RowTile tile_;
   const Anatomy& anatomy_;
   bool mayFollow_;
   std::vector<List> lists_;
