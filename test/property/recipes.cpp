@@ -45,7 +45,7 @@ ValueId Scope::applyRecipe() {
       {&Scope::layers, 3, Idiom},      {&Scope::pairwise, 1, Idiom},      {&Scope::attention, 1, Idiom},
       {&Scope::convolution, 1, Idiom}, {&Scope::normalization, 1, Idiom}, {&Scope::forces, 1, Idiom},
       {&Scope::gather, 5, Checks}, {&Scope::division, 2, Checks}, {&Scope::guard, 2, Checks}, {&Scope::finiteTest, 1, Checks},
-      {&Scope::once, 1, Nests},    {&Scope::each, 3, Nests},      {&Scope::repeat, 2, Nests},
+      {&Scope::once, 1, Nests},    {&Scope::each, 3, Nests},      {&Scope::repeat, 2, Nests | Idiom},
       {&Scope::stencil, 3, Nests | Idiom}, {&Scope::packedLoop, 2, Nests}, {&Scope::search, 1, Nests | Idiom},
   });
   // clang-format on
@@ -55,7 +55,7 @@ ValueId Scope::applyRecipe() {
     if ((recipe.traits & Nests) && depth_ == kMaxDepth) continue;
     // A program that may fail is rich in checks, so that several compete to be the first.
     const int64_t boost = (recipe.traits & Checks) && context_.mayFail                   ? 5
-                          : (recipe.traits & Idiom) && context_.idiomatic && depth_ == 0 ? 30
+                          : (recipe.traits & Idiom) && context_.idiomatic && depth_ <= 1 ? 30
                                                                                          : 1;
     if (random_.percent(boost * recipe.weight)) return (this->*recipe.make)();
   }

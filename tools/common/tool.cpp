@@ -31,13 +31,17 @@ void handleSignals() {
   // disk.
   std::signal(SIGPIPE, SIG_DFL);
   std::signal(SIGXFSZ, SIG_IGN);
+  reportTruncatedFiles();
+}
+
+}  // namespace
+
+void reportTruncatedFiles() {
   struct sigaction action {};
   action.sa_sigaction = reportTruncation;
   action.sa_flags = SA_SIGINFO;
   ::sigaction(SIGBUS, &action, nullptr);
 }
-
-}  // namespace
 
 void remark(std::string_view text) { std::fputs(xirrt::printable(text).c_str(), stderr); }
 

@@ -16,6 +16,10 @@ void remark(std::string_view text);
 /// Gives the exit status of `work`, or reports its fault.
 int run(const char* name, const std::function<int()>& work);
 
+/// `run` does this first. A driver's LLVM takes the signal over, and lets it kill the process when two
+/// threads get it at once, so do it again once the driver has started.
+void reportTruncatedFiles();
+
 /// The file that the VALUE of a `--bind` would name.
 inline std::string fileOfBinding(const std::string& value) {
   return value.substr(value.starts_with('@') ? 1 : 0);

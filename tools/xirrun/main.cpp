@@ -45,6 +45,7 @@ int runBundle(const Flags& flags) {
   options.downloads = destinations.wanted();
   Session session(bundle, device, options);
   readingAhead = {};
+  tool::reportTruncatedFiles();
   const Phase setup = phases.end("set-up");
   repeats.prepare(session);
   phases.end("upload", inputBytes);
