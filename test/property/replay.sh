@@ -10,8 +10,7 @@ rm -rf "$folder"
 if [[ $driver == spirv ]]; then
   [[ -n ${XIR_SPIRV_VENDORS:-} ]] || exit $missing
   "$bin/xir-differential" --write "$folder" "$@"
-  # PoCL 7.1's usual way of running work-groups gets some barriers in dynamic loops wrong, from SPIR-V alone.
-  POCL_WORK_GROUP_METHOD=cbs OCL_ICD_VENDORS=$XIR_SPIRV_VENDORS exec "$bin/xir-replay" --code spirv "$folder"
+  OCL_ICD_VENDORS=$XIR_SPIRV_VENDORS exec "$bin/xir-replay" --code spirv "$folder"
 fi
 
 command -v oclgrind >/dev/null || exit $missing
