@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import chart, ours, peers, records, report, scale, suite
+from . import bundles, chart, ours, peers, records, report, scale, suite
 from .arguments import some_of
 from .lab import open_lab
 from .records import Record
@@ -16,7 +16,7 @@ from .records import Record
 def _cases(options: argparse.Namespace) -> list[suite.Case]:
     cases = suite.select(options.sets, options.only)
     if options.f32:
-        cases = [case for case in cases if " f64 " not in case.text]
+        cases = [case for case in cases if not case.needs_f64]
     return cases or sys.exit("those sets hold none of those programs")
 
 
@@ -26,18 +26,30 @@ def _on_gpu(options: argparse.Namespace) -> bool:
 
 def _compile(options: argparse.Namespace) -> bool:
     flags = shlex.split(options.xirc_flags)
-    return ours.compile_all(_cases(options), options.tools, options.folder, options.variant, flags)
+    return bundles.compile_all(_cases(options), options.tools, options.folder, options.variant, flags)
+
+
+def _peers_for(cases: list[suite.Case], runner: bundles.Runner, options: argparse.Namespace) -> list[Record]:
+    """The records of this GPU, and the timings that are taken now."""
+    lab = runner.lab
+    known = records.recorded(lab.device()) if lab.gpu else []
+    missing = [case for case in cases if options.peers == "all" or not records.best(known, case)]
+    if not missing or options.peers == "none":
+        return known
+    if not lab.gpu and runner.on_gpu():
+        sys.exit(f"{runner.device} is a GPU, but these sets' peers run on the CPU; choose another --device")
+    record = Record(lab.device(), peers.versions())
+    peers.measure(missing, record, lab.gpu, options.limit, save=lambda: None)
+    return [*known, record]
 
 
 def _run(options: argparse.Namespace) -> bool:
-    cases, lab = _cases(options), open_lab(_on_gpu(options))
-    known = records.recorded(lab.device()) if lab.gpu else []
-    missing = [case for case in cases if options.peers == "all" or not records.best(known, case)]
-    if missing and options.peers != "none":
-        known.append(Record(lab.device()))
-        peers.measure(missing, known[-1], lab.gpu, options.limit, save=lambda: None)
-    flags = [f"--device={options.device}", *shlex.split(options.xirrun_flags)]
-    runner = ours.Runner(lab, options.folder.resolve(), flags, options.variants, options.time)
+    cases, lab, flags = _cases(options), open_lab(_on_gpu(options)), shlex.split(options.xirrun_flags)
+    folder = options.folder.resolve()
+    runner = bundles.Runner(lab, folder, options.device, flags, options.variants, options.time)
+    if absent := runner.absent_variants(cases):
+        sys.exit(f"{options.folder} has no variant {', '.join(sorted(absent))} of those programs")
+    known = _peers_for(cases, runner, options)
     rows = []
     print(report.HEADER)
     for result in (result for case in cases for result in runner.run(case)):
@@ -51,9 +63,13 @@ def _run(options: argparse.Namespace) -> bool:
 
 def _record(options: argparse.Namespace) -> bool:
     cases, lab = _cases(options), open_lab(_on_gpu(options))
-    record = Record.load(options.file) if options.file.exists() else Record(lab.device())
-    if record.device != lab.device():
-        sys.exit(f"{options.file} is for {record.device}, and this is {lab.device()}")
+    here = Record(lab.device(), peers.versions())
+    record = Record.load(options.file) if options.file.exists() else here
+    if (record.device, record.versions) != (here.device, here.versions):
+        sys.exit(
+            f"{options.file} is for {record.device} with {record.versions}, "
+            f"and this is {here.device} with {here.versions}"
+        )
     peers.measure(cases, record, lab.gpu, options.limit, save=lambda: record.save(options.file))
     return all(records.best([record], case) for case in cases)
 

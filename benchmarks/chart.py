@@ -18,10 +18,12 @@ def _place(ratio: float) -> float:
 
 def draw(rows: Sequence[dict[str, Any]]) -> str:
     """One pair of bars for each program, round and ragged, on a logarithmic scale."""
-    ratios = {
-        name: {r["name"]: r["ratio"] for r in rows if (r["set"], r["variant"]) == (name, "") and "ratio" in r}
-        for name in _COLOURS
-    }
+    rows = [row for row in rows if row["set"] in _COLOURS and not row["variant"]]
+    if unrated := [f"{row['set']}/{row['name']}" for row in rows if "ratio" not in row]:
+        raise SystemExit(f"a mean would leave out {', '.join(unrated)}, for want of a ratio")
+    ratios = {name: {row["name"]: row["ratio"] for row in rows if row["set"] == name} for name in _COLOURS}
+    if not ratios["h100"]:
+        raise SystemExit("the rows hold nothing of the set h100")
     programs = sorted(ratios["h100"], key=lambda program: -ratios["h100"][program])
     bottom = _TOP + _ROW * len(programs)
     svg = ElementTree.Element(

@@ -1,28 +1,39 @@
-"""Times CLBlast's products at the `cpu` sizes, on the first OpenCL device. It needs Debian's libclblast1.
+"""Times CLBlast's products at the `cpu` sizes, on the first OpenCL CPU. It needs Debian's libclblast1.
 
 Run as `python3 -m benchmarks.clblast` from the repository's root.
 """
 
 import ctypes
+import sys
 from ctypes import byref, c_size_t, c_ulong, c_void_p
 
 import numpy as np
 
 from . import suite
+from .cost import time_bursts
 from .lab import Lab
-from .peers import time_bursts
+from .records import Timing
 
-_ALL_DEVICES, _COPY_HOST_MEMORY, _ROW_MAJOR, _UNTURNED = 0xFFFFFFFF, 32, 101, 111
+_CPU, _COPY_HOST_MEMORY, _ROW_MAJOR, _UNTURNED = 2, 32, 101, 111
+_MOST_PLATFORMS = 16
 
 
 class _Device:
     def __init__(self) -> None:
         self._cl = ctypes.CDLL("libOpenCL.so.1")
-        platform, device = c_void_p(), c_void_p()
-        self._cl.clGetPlatformIDs(1, byref(platform), None)
-        self._cl.clGetDeviceIDs(platform, c_ulong(_ALL_DEVICES), 1, byref(device), None)
+        platforms, device = (c_void_p * _MOST_PLATFORMS)(), c_void_p()
+        self._call("clGetPlatformIDs", len(platforms), platforms, None)
+        for platform in filter(None, platforms):
+            if self._cl.clGetDeviceIDs(c_void_p(platform), c_ulong(_CPU), 1, byref(device), None) == 0:
+                break
+        else:
+            raise SystemExit("no OpenCL device is a CPU")
         self._context = self._create("clCreateContext", None, 1, byref(device), None, None)
         self.queue = self._create("clCreateCommandQueue", self._context, device, c_ulong(0))
+
+    def _call(self, name: str, *arguments: object) -> None:
+        if status := getattr(self._cl, name)(*arguments):
+            raise SystemExit(f"{name} failed with {status}")
 
     def _create(self, name: str, *arguments: object) -> c_void_p:
         function = self._cl[name]
@@ -37,14 +48,16 @@ class _Device:
 
     def download(self, buffer: c_void_p, array: np.ndarray) -> None:
         span = c_size_t(0), c_size_t(array.nbytes)
-        self._cl.clEnqueueReadBuffer(self.queue, buffer, 1, *span, array.ctypes, 0, None, None)
+        self._call("clEnqueueReadBuffer", self.queue, buffer, 1, *span, array.ctypes, 0, None, None)
 
     def wait(self, _: object) -> None:
-        self._cl.clFinish(self.queue)
+        self._call("clFinish", self.queue)
 
 
-def _time_product(device: _Device, case: suite.Case) -> None:
-    a, b = Lab().inputs(case)
+def _time_product(device: _Device, case: suite.Case) -> bool:
+    """False if the result is wrong."""
+    lab = Lab()
+    a, b = lab.inputs(case)
     c = np.zeros((len(a), b.shape[1]), a.dtype)
     gemm = ctypes.CDLL("libclblast.so.1")["CLBlastSgemm" if a.dtype == np.float32 else "CLBlastDgemm"]
     real = np.ctypeslib.as_ctypes_type(a.dtype)
@@ -57,15 +70,16 @@ def _time_product(device: _Device, case: suite.Case) -> None:
 
     run()
     device.download(result[0], c)
-    error = np.linalg.norm(c - a @ b) / np.linalg.norm(c)
-    print(f"{case}: {time_bursts(run, device.wait):.0f} us, error {error:.0e}")
+    timing = Timing(time_bursts(run, device.wait), lab.error(case, (c,), lab.reference(case, (a, b))))
+    print(f"{case}: {timing}{'' if timing.within(case) else ', FAILED'}")
+    return timing.within(case)
 
 
-def main() -> None:
+def main() -> int:
     device = _Device()
-    for case in suite.select(["cpu"], ["gemm_f32", "gemm_f64"]):
-        _time_product(device, case)
+    verdicts = [_time_product(device, case) for case in suite.select(["cpu"], ["gemm_f32", "gemm_f64"])]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

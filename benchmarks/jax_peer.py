@@ -46,7 +46,7 @@ def conv2d(o: Ops, x: Array, k: Array, weights: Array) -> Array:
 def _input_types(case: Case, gpu: bool) -> list[Any]:
     """Integers are 32 bits wide, as JAX's users have them, unless the job needs f64."""
     jax.config.update("jax_platforms", "cuda" if gpu else "cpu")
-    jax.config.update("jax_enable_x64", any(port.scalar == "f64" for port in case.inputs))
+    jax.config.update("jax_enable_x64", case.needs_f64)
     return [
         jax.ShapeDtypeStruct(port.shape, jax.dtypes.canonicalize_dtype(DTYPES[port.scalar]))
         for port in case.inputs

@@ -1,7 +1,7 @@
 """Peers' timings on one device, and their JSON form."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,25 +40,37 @@ class Record:
         draft.replace(path)
 
     def add(self, case: Case, peer: str, result: Timing | str) -> None:
-        entry = self.cases.setdefault(str(case), {"size": case.size, "peers": {}})
+        """A failure never displaces a timing, or a short time limit would weaken the record."""
+        results = self.results(case)
         if isinstance(result, str):
-            entry["peers"][peer] = {"failure": result}
+            results.setdefault(peer, {"failure": result})
         else:
-            entry["peers"][peer] = {"us": round(result.us, 1), "error": float(f"{result.error:.2g}")}
+            results[peer] = {"us": round(result.us, 1), "error": float(f"{result.error:.2g}")}
+        self.cases[str(case)] = {"size": case.size, "peers": results}
 
-    def timings(self, case: Case) -> dict[str, Timing]:
+    def results(self, case: Case) -> dict[str, dict[str, Any]]:
         """Nothing, if the case has changed its size since it was recorded."""
         entry = self.cases.get(str(case))
-        if entry is None or entry["size"] != case.size:
-            return {}
-        return {peer: Timing(**result) for peer, result in entry["peers"].items() if "us" in result}
+        return dict(entry["peers"]) if entry and entry["size"] == case.size else {}
+
+    def timings(self, case: Case) -> dict[str, Timing]:
+        return {peer: Timing(**result) for peer, result in self.results(case).items() if "us" in result}
 
 
 def recorded(device: str) -> list[Record]:
     return [record for record in map(Record.load, sorted(FOLDER.glob("*.json"))) if record.device == device]
 
 
-def best(records: Iterable[Record], case: Case) -> tuple[str, Timing] | None:
+def _accurate(records: Sequence[Record], case: Case) -> list[tuple[str, Timing]]:
+    return [pair for record in records for pair in record.timings(case).items() if pair[1].within(case)]
+
+
+def best(records: Sequence[Record], case: Case) -> tuple[str, Timing] | None:
     """The fastest peer that is accurate enough, in any of the records."""
-    timings = [pair for record in records for pair in record.timings(case).items() if pair[1].within(case)]
-    return min(timings, key=lambda pair: pair[1].us, default=None)
+    return min(_accurate(records, case), key=lambda pair: pair[1].us, default=None)
+
+
+def left_out(records: Sequence[Record], case: Case) -> list[str]:
+    """The peers that were tried, and only ever failed or were not accurate enough."""
+    tried = {peer for record in records for peer in record.results(case)}
+    return sorted(tried - {peer for peer, _ in _accurate(records, case)})

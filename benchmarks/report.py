@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .ours import Result
-from .records import Record, best
+from .bundles import Result
+from .records import Record, best, left_out
 
 _COLUMNS = "{:<26} {:>10} {:>8} {:>8} {:<12} {:>10} {:>8} {:>7}  {}"
 HEADER = _COLUMNS.format(
@@ -20,6 +20,8 @@ def summarise(result: Result, records: Sequence[Record]) -> dict[str, Any]:
     row |= {"correct": result.correct, "note": result.note, **(result.bench or {})}
     if result.timing:
         row["error"] = result.timing.error
+    if peers := left_out(records, result.case):
+        row["peers_left_out"] = peers
     if peer := best(records, result.case):
         row |= {"peer": peer[0], "peer_us": peer[1].us, "peer_error": peer[1].error}
         if result.correct:
@@ -41,6 +43,14 @@ def line(row: dict[str, Any]) -> str:
     return "\n    ".join([text, *row["note"].splitlines()])
 
 
+def _peers_left_out(rows: Sequence[dict[str, Any]]) -> list[str]:
+    cases = defaultdict(set)
+    for row in rows:
+        for peer in row.get("peers_left_out", ()):
+            cases[peer].add(f"{row['set']}/{row['name']}")
+    return [f"no accurate result from {peer}: {', '.join(sorted(cases[peer]))}" for peer in sorted(cases)]
+
+
 def totals(rows: Sequence[dict[str, Any]]) -> str:
     groups = defaultdict(list)
     for row in rows:
@@ -54,4 +64,4 @@ def totals(rows: Sequence[dict[str, Any]]) -> str:
             text += f"; geometric mean of {len(rated)} ratios {mean:.3f}"
             text += f", least {worst['ratio']:.2f} ({worst['name']})"
         lines.append(text)
-    return "\n".join(lines)
+    return "\n".join([*lines, *_peers_left_out(rows)])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .builder import Program, Value
-from .cost import best_of
+from .cost import spend
 from .programs import dot
 
 _SPHERES = 8
@@ -79,10 +79,9 @@ def _write(name: str, path: Path) -> tuple[int, int]:
 
 
 def _launches(steps: list[dict[str, Any]]) -> int:
-    return sum(
-        max(1, step["loop"]["trips"]) * _launches(step["loop"]["body"]) if step.get("loop") else 1
-        for step in steps
-    )
+    loops = [step["loop"] for step in steps if "loop" in step]
+    inside = sum(max(1, loop["trips"]) * _launches(loop["body"]) for loop in loops)
+    return inside + sum("launch" in step for step in steps)
 
 
 def run(tools: Path, names: list[str]) -> None:
@@ -96,8 +95,8 @@ def run(tools: Path, names: list[str]) -> None:
         for name in names:
             counts = writer.submit(_write, name, source).result()
             costs[name] = (
-                best_of(1, tools / "xirc", source, "--emit", "opencl", "-o", kernels),
-                best_of(1, tools / "xirc", source, "-o", bundle),
+                spend(tools / "xirc", source, "--emit", "opencl", "-o", kernels),
+                spend(tools / "xirc", source, "-o", bundle),
             )
             targets = json.loads(zipfile.Path(bundle, "manifest.json").read_text())["targets"]
             spent = [

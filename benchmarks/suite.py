@@ -87,6 +87,8 @@ _SHARED_JOBS: dict[str, jobs.Job] = {
 _TOLERANCE = 1e-4
 # Rounding flips a ray at a triangle's edge, and an orbit on the set's boundary.
 _TOLERANCES = {"gemm_f64": 1e-12, "raycast": 2e-2, "mandelbrot": 1e-3}
+# Nothing rounds in these.
+_TOLERANCES |= dict.fromkeys(("argmax", "topk", "life", "permute"), 0.0)
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,10 @@ class Case:
     @property
     def inputs(self) -> list[Value]:
         return self.outputs[0].program.inputs
+
+    @property
+    def needs_f64(self) -> bool:
+        return any(port.scalar == "f64" for port in self.inputs)
 
     @property
     def text(self) -> str:

@@ -89,12 +89,16 @@ static void driverBurst(void) {
   CL(clFinish(queue));
 }
 
-static void driverCall(void) {
+static void driverCallThrough(void (*run)(void)) {
   CL(clEnqueueWriteBuffer(queue, buffers[0], CL_FALSE, 0, sizeof a, a, 0, NULL, NULL));
   CL(clEnqueueWriteBuffer(queue, buffers[1], CL_FALSE, 0, sizeof b, b, 0, NULL, NULL));
-  driverRerun();
+  run();
   CL(clEnqueueReadBuffer(queue, buffers[2], CL_TRUE, 0, sizeof c, c, 0, NULL, NULL));
 }
+
+/* The header waits for the run and again for the read. One wait is the least that the driver needs. */
+static void driverCall(void) { driverCallThrough(driverRerun); }
+static void driverCallWithOneWait(void) { driverCallThrough(launch); }
 
 static void rerun(void) { CHECK(xirrt_run(session, 1) == XIRRT_OK); }
 static void burst(void) { CHECK(xirrt_run(session, kBurst) == XIRRT_OK); }
@@ -139,6 +143,7 @@ static void timeCalls(const char* extensionPath) {
                         {"C, queued rerun", burst, kBurst},
                         {"C, queued rerun with a carry", carriedBurst, kBurst},
                         {"driver, call", driverCall, 1},
+                        {"driver, call with one wait", driverCallWithOneWait, 1},
                         {"C, call", call, 1},
                         {"C, call of the interpreter", interpretedCall, 1},
                         {"X_eTaL, call", extensionCall, 1}};
