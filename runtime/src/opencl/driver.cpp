@@ -43,7 +43,7 @@ struct ReadyLaunch {
 class OpenClDriver final : public Driver {
  public:
   OpenClDriver(const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
-               cl_command_queue queue, Report& report)
+               cl_command_queue queue, std::future<Array> ringPages, Report& report)
       : cpu_(hardware.cpu),
         onHost_(!hardware.distant),
         profile_(options.profile),
@@ -52,7 +52,7 @@ class OpenClDriver final : public Driver {
                      : create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(),
                                      hardware.id, profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
         loaded_(loadTarget(context_.get(), hardware, bundle, options, report)),
-        transfers_(context_.get(), queue_.get(), hardware.distant) {}
+        transfers_(context_.get(), queue_.get(), hardware.distant, std::move(ringPages)) {}
 
   /// Queued writes may still read what was staged.
   ~OpenClDriver() override {
@@ -212,7 +212,10 @@ std::unique_ptr<Executor> load(const Hardware& hardware, const Bundle& bundle, c
                                cl_command_queue queue) {
   refuseForkedChild();
   Report report;
-  auto driver = std::make_unique<OpenClDriver>(hardware, bundle, options, queue, report);
+  // A caller with a queue of its own is likely to keep its arrays on the device.
+  auto ringPages = hardware.distant && !queue ? expectTransfers(bundle.manifest) : std::future<Array>();
+  auto driver =
+      std::make_unique<OpenClDriver>(hardware, bundle, options, queue, std::move(ringPages), report);
   return makeExecutor(std::move(driver), std::move(report), bundle, options);
 }
 

@@ -12,15 +12,15 @@
 namespace xirrt::opencl {
 namespace {
 
-/// The bus moves a piece at a time, and a thread a grain of one. On an H100, half the slots or ten threads
-/// lose a quarter of the speed.
+/// The bus moves a piece at a time, and a thread a grain of one. On an H100, half the slots lose a quarter of
+/// the speed, and so do six threads.
 constexpr size_t kPieceBytes = 4 << 20;
 constexpr size_t kGrainBytes = 256 << 10;
 constexpr size_t kSlots = 8;
-constexpr size_t kMostThreads = 14;
+constexpr size_t kMostThreads = 12;
 
 constexpr size_t kLeastRingBytes = 8 << 20;
-/// Pinning the ring takes as long as moving this much without it.
+/// Making the ring takes as long as moving this much without it.
 constexpr size_t kRingPaysFromBytes = 128 << 20;
 constexpr size_t kHugePageBytes = 2 << 20;
 
@@ -85,10 +85,27 @@ Event startPiece(std::string_view call, auto transfer, cl_command_queue queue, c
   return event;
 }
 
+/// Huge pages are pinned five times as fast as the small ones that a driver would allocate.
+Array makeRingPages() {
+  Array pages(Type{Scalar::Bool, {static_cast<int64_t>(kSlots * kPieceBytes)}});
+  std::ranges::fill(pages.bytes(), std::byte{});
+  return pages;
+}
+
 }  // namespace
 
-Transfers::Transfers(cl_context context, cl_command_queue queue, bool distant)
-    : context_(context), queue_(queue), distant_(distant) {}
+std::future<Array> expectTransfers(const Manifest& manifest) {
+  size_t large = 0;
+  for (const auto* ports : {&manifest.inputs, &manifest.outputs})
+    for (const Port& port : *ports)
+      if (const size_t bytes = port.type.bytes(); bytes >= kLeastRingBytes) large += bytes;
+  return large < kRingPaysFromBytes ? std::future<Array>() : std::async(makeRingPages);
+}
+
+Transfers::Transfers(cl_context context, cl_command_queue queue, bool distant, std::future<Array> pages)
+    : context_(context), queue_(queue), distant_(distant) {
+  if (pages.valid()) pin(pages.get());
+}
 
 Transfers::~Transfers() {
   if (!ring_ || ForkWatch<kLibrary>::inChild()) return;
@@ -97,18 +114,23 @@ Transfers::~Transfers() {
 }
 
 bool Transfers::useRing(size_t bytes) {
-  if (!distant_ || bytes < kLeastRingBytes || (largeBytes_ += bytes) < kRingPaysFromBytes) return false;
-  check(clFinish(queue_), "clFinish");  // So that no thread spins through earlier work.
-  if (ring_) return true;
-  const size_t size = kSlots * kPieceBytes;
-  pinned_.reset(clCreateBuffer(context_, CL_MEM_ALLOC_HOST_PTR, size, nullptr, nullptr));
+  if (!distant_ || bytes < kLeastRingBytes) return false;
+  if (!ring_ && (largeBytes_ += bytes) >= kRingPaysFromBytes) pin(makeRingPages());
+  if (ring_) check(clFinish(queue_), "clFinish");  // So that no thread spins through earlier work.
+  return ring_ != nullptr;
+}
+
+void Transfers::pin(Array pages) {
+  const size_t size = pages.bytes().size();
+  pinned_.reset(clCreateBuffer(context_, CL_MEM_USE_HOST_PTR, size, pages.bytes().data(), nullptr));
   if (pinned_) {
     ring_ = static_cast<std::byte*>(clEnqueueMapBuffer(
         queue_, pinned_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, nullptr));
   }
   // A host may limit pinned memory, and plain transfers are only slower.
-  if (!ring_) pinned_.reset();
-  return distant_ = ring_ != nullptr;
+  distant_ = ring_ != nullptr;
+  if (!ring_) return pinned_.reset();
+  pages_ = std::move(pages);
 }
 
 // Each loop queues a piece before it waits for the one before, so that the bus is never idle.

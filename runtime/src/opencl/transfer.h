@@ -7,16 +7,22 @@
 // they gain. Queued transfers touch only the ring, so after a fault the caller's bytes are its own again.
 #pragma once
 
+#include <future>
+#include <optional>
 #include <span>
 
 #include "api.h"
+#include "xirrt/manifest.h"
 
 namespace xirrt::opencl {
 
+/// If one run's transfers repay the ring, starts to make its pages, which takes less time than a context.
+std::future<Array> expectTransfers(const Manifest& manifest);
+
 class Transfers {
  public:
-  /// `distant` says that the device has memory of its own.
-  Transfers(cl_context context, cl_command_queue queue, bool distant);
+  /// `distant` says that the device has memory of its own. Any `pages` are pinned now.
+  Transfers(cl_context context, cl_command_queue queue, bool distant, std::future<Array> pages);
   Transfers(const Transfers&) = delete;
   Transfers& operator=(const Transfers&) = delete;
   ~Transfers();
@@ -27,11 +33,13 @@ class Transfers {
  private:
   /// Whether to use the ring, which this makes when that first pays.
   bool useRing(size_t bytes);
+  void pin(Array pages);
 
   cl_context context_;
   cl_command_queue queue_;
   bool distant_;
   size_t largeBytes_ = 0;  ///< Moved so far, in transfers large enough for the ring.
+  std::optional<Array> pages_;
   Memory pinned_;
   std::byte* ring_ = nullptr;
 };
