@@ -65,13 +65,13 @@ class Session:
         if times < 0:
             raise ValueError("times is negative")
         # Python sees Ctrl-C only between calls.
-        share = 1
+        batch = 1
         while times > 0:
             start = time.monotonic()
-            self._core.run(min(share, times))
-            times -= share
+            self._core.run(min(batch, times))
+            times -= batch
             if time.monotonic() - start < _SECONDS_BETWEEN_SIGNALS:
-                share *= 4
+                batch *= 4
 
     def output(self, key: int | str = 0) -> NDArray[Any]:
         """An output of the last run, provided that nothing has been bound since."""
@@ -116,7 +116,7 @@ class Program:
         return self._bundle.plan(target)
 
     def kernel_source(self, target: str = "") -> str:
-        """The same as OpenCL C or PTX."""
+        """The same kernels as OpenCL C, PTX or WGSL."""
         return self._bundle.kernels(target)
 
     def session(self, device: str = "opencl:0", *, share: bool = False) -> Session:
