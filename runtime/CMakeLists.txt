@@ -7,8 +7,8 @@ pkg_check_modules(libxxhash REQUIRED libxxhash)
 
 # Arrays, their files and bundles: what the compiler shares with the runtime.
 add_library(xirrt_core STATIC
-  src/array.cpp src/array_file.cpp src/binary_formats.cpp src/bundle.cpp src/convert.cpp src/file.cpp
-  src/file_writer.cpp src/host_memory.cpp src/mapping.cpp
+  src/array.cpp src/array_file.cpp src/binary_formats.cpp src/bundle.cpp src/convert.cpp src/encoding.cpp
+  src/file.cpp src/file_writer.cpp src/host_memory.cpp src/mapping.cpp
   src/manifest_json.cpp src/print.cpp src/suggest.cpp src/text.cpp src/text_reader.cpp src/validate.cpp)
 target_include_directories(xirrt_core PUBLIC include)
 target_link_libraries(xirrt_core PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libzip)

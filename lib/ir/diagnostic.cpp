@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "xirrt/error.h"
 #include "xirrt/suggest.h"
 
 namespace xir {
@@ -58,13 +57,6 @@ std::string formatDiagnostic(std::string_view name, std::string_view text, size_
   return fmt::format("{}:{}:{}: {}: {}\n  {}{}\n  {}^", printable(name), line, countCharacters(before) + 1,
                      severity, message, left, head(after, kContextBytes),
                      std::string(countColumns(left), ' '));
-}
-
-std::string_view withoutByteOrderMark(std::string_view name, std::string_view text) {
-  constexpr std::string_view kMark = "\xef\xbb\xbf";
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw xirrt::Error(fmt::format("{}:1:1: error: the file is UTF-16; save it as UTF-8", name));
-  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
 std::string excerpt(std::string_view word) { return head(word, kWordBytes); }

@@ -71,10 +71,6 @@ bool Lexer::nextLine() {
     line_ = rest_.substr(0, rest_.find('\n'));
     rest_.remove_prefix(std::min(line_.size() + 1, rest_.size()));
     ++lineNumber_;
-    const size_t firstReturn = lineNumber_ == 1 ? line_.find('\r') : std::string_view::npos;
-    if (rest_.empty() && firstReturn < line_.find_last_not_of('\r'))
-      throw SyntaxError(line_.substr(firstReturn, 1),
-                        "lines end in carriage returns alone; save the file with LF or CRLF");
     scan(line_.data());
     if (!token_.empty()) return true;
   }

@@ -13,6 +13,7 @@
 #include "xir/ir/ops.h"
 #include "xir/ir/typing.h"
 #include "xir/ir/verify.h"
+#include "xirrt/encoding.h"
 
 namespace xir {
 namespace {
@@ -428,11 +429,11 @@ class Parser {
 }  // namespace
 
 Program parse(std::string_view text, const std::string& fileName) {
-  text = withoutByteOrderMark(fileName, text);
+  const std::string source = xirrt::sourceText(fileName, text);
   try {
-    return Parser(text).readProgram(nullptr);
+    return Parser(source).readProgram(nullptr);
   } catch (const SyntaxError& error) {
-    throw Error(error.render(fileName, text));
+    throw Error(error.render(fileName, source));
   }
 }
 

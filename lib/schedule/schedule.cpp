@@ -10,6 +10,7 @@
 #include <functional>
 
 #include "xir/ir/diagnostic.h"
+#include "xirrt/encoding.h"
 #include "xirrt/error.h"
 #include "xirrt/file.h"
 #include "xirrt/suggest.h"
@@ -154,7 +155,7 @@ constexpr int kMostDots = 64;
 class Reader {
  public:
   Reader(std::string_view text, std::string fileName)
-      : text_(withoutByteOrderMark(fileName, text)), fileName_(std::move(fileName)) {
+      : text_(xirrt::sourceText(fileName, text)), fileName_(std::move(fileName)) {
     checkDots();
     try {
       root_ = toml::parse(text_);
@@ -241,12 +242,12 @@ class Reader {
     for (unsigned line = 1; line < where.begin.line; ++line)
       offset = std::min(text_.find('\n', offset), text_.size() - 1) + 1;
     for (unsigned column = 1; column < where.begin.column && offset < text_.size(); ++column) {
-      offset += std::max<size_t>(1, characterSize(text_.substr(offset)));
+      offset += std::max<size_t>(1, characterSize(std::string_view(text_).substr(offset)));
     }
     throw xirrt::Error(formatDiagnostic(fileName_, text_, offset, message));
   }
 
-  std::string_view text_;
+  std::string text_;
   std::string fileName_;
   toml::table root_;
 };

@@ -8,6 +8,7 @@
 
 #include "xir/ir/diagnostic.h"
 #include "xir/xetal/xetal.h"
+#include "xirrt/encoding.h"
 #include "xirrt/file.h"
 
 namespace xir::xetal {
@@ -122,8 +123,8 @@ const File& addFile(Tree& tree, const std::string& name, std::string_view text, 
     throw Error(fmt::format("{}:1:1: error: the text is larger than the limit of {} MiB", name,
                             kMostSourceBytes >> 20));
   // It goes into run-time messages, which are UTF-8.
-  return tree.files.emplace_back(File{name, std::string(withoutByteOrderMark(name, text)),
-                                      excerpt(fs::path(name).filename().string()), isLibrary});
+  return tree.files.emplace_back(
+      File{name, xirrt::sourceText(name, text), excerpt(fs::path(name).filename().string()), isLibrary});
 }
 
 std::string pathBeside(const std::string& neighbour, const std::string& path) {

@@ -25,8 +25,6 @@ class Lexer {
   std::vector<Token> run() {
     while (at_ < ascii_.text.size()) {
       start_ = at_;
-      if (peek() == '\r' && !isOneOf(peek(1), "\r\n") && at_ + 1 < ascii_.text.size())
-        fail(place(), "lines end in carriage returns alone; save the file with LF or CRLF");
       if (isOneOf(peek(), kSpaces))
         ++at_;
       else

@@ -4,6 +4,7 @@
 #include "imports.h"
 #include "meanings.h"
 #include "xir/ir/diagnostic.h"
+#include "xirrt/encoding.h"
 #include "xirrt/file.h"
 
 namespace xir::xetal {
@@ -27,9 +28,10 @@ Object fileText(const Call& call) {
   const std::string path = pathBeside(evaluator.program.name, *call.arguments[0].text);
   const std::string*& text = evaluator.files[path];
   try {
+    std::string room;
     if (!text)
       text =
-          evaluator.keep(std::string(withoutByteOrderMark(path, readText(path, xirrt::kMostReadBytes)))).text;
+          evaluator.keep(std::string(xirrt::asUtf8(path, readText(path, xirrt::kMostReadBytes), room))).text;
   } catch (const Error& error) {
     call.graph.fail(error.what());
   }

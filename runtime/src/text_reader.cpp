@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "exact.h"
+#include "xirrt/encoding.h"
 #include "xirrt/error.h"
 
 namespace xirrt {
@@ -40,6 +41,47 @@ std::string_view takeCell(std::string_view& text) {
   text.remove_prefix(close + 1);
   takeWhile(cell, isBlank);
   return cell.substr(0, cell.find_last_not_of(' ') + 1);
+}
+
+/// Whether each cell passes the test, which is put to them in order.
+bool everyCell(std::string_view text, auto test) {
+  for (takeWhile(text, isSeparator); !text.empty(); takeWhile(text, isSeparator))
+    if (!test(takeCell(text))) return false;
+  return true;
+}
+
+std::string_view takeLine(std::string_view& text) {
+  const std::string_view line = takeWhile(text, [](char c) { return !isLineEnd(c); });
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+  return line;
+}
+
+/// Without the space, it may be a spreadsheet's #N/A.
+std::string_view withoutComment(std::string_view line) { return line.substr(0, line.find("# ")); }
+
+bool hasNoCell(std::string_view line) {
+  return std::ranges::all_of(line, [](char c) { return isSeparator(c) || c == '"'; });
+}
+
+/// The mark or tab that ends the line's first cell, if that is empty; or else 0.
+char markOfCorner(std::string_view line) {
+  if (line.starts_with("\"\"")) line.remove_prefix(2);
+  return !line.empty() && (isMark(line[0]) || line[0] == '\t') ? line[0] : '\0';
+}
+
+/// What follows the first `mark` outside quotes. A mark of 0 takes nothing away.
+std::string_view withoutLabel(std::string_view line, char mark) {
+  if (mark == 0) return line;
+  takeWhile(line, [mark, inside = false](char c) mutable { return (inside ^= c == '"') || c != mark; });
+  return line.substr(line.empty() ? 0 : 1);
+}
+
+/// pandas and R name every column but the first, which labels the rows. Gives that column's mark, or 0.
+char markAfterLabels(std::string_view heading, std::string_view row) {
+  const char mark = markOfCorner(heading);
+  while (mark != 0 && !heading.empty() && !row.empty())
+    heading = withoutLabel(heading, mark), row = withoutLabel(row, mark);
+  return heading.empty() && row.empty() ? mark : '\0';
 }
 
 bool spells(std::string_view cell, std::string_view word) {
@@ -107,16 +149,14 @@ class TextReader {
   void read(std::string_view text, std::span<T> items) {
     while (!text.empty()) {
       ++line_;
-      const std::string_view whole = takeWhile(text, [](char c) { return !isLineEnd(c); });
-      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-      // Without the space, it may be a spreadsheet's #N/A.
-      const std::string_view line = whole.substr(0, whole.find("# "));
-      if (std::ranges::all_of(line, [](char c) { return isSeparator(c) || c == '"'; })) {
+      const std::string_view whole = takeLine(text), line = withoutComment(whole);
+      if (hasNoCell(line)) {
         if (gapLine_ == 0 && (rows_ > 0 || holds(line, '"')) && whole == line) gapLine_ = line_;
-      } else if (count_ == 0 && isHeading(line)) {
+      } else if (count_ == 0 && (isHeading(line) || numbersColumns(line, text))) {
         std::tie(headingLine_, heading_) = std::pair(line_, line);
       } else {
-        readRow(line, items);
+        if (rows_ == 0) labelMark_ = markAfterLabels(heading_, line);
+        readRow(withoutLabel(line, labelMark_), items);
       }
     }
     checkNotation();
@@ -125,12 +165,37 @@ class TextReader {
   }
 
  private:
+  /// Whether the line names the columns 0, 1, 2 and so on, as pandas does. A row of items may begin so too,
+  /// but not with an empty cell, nor with all the items still to come in rows of its width.
+  bool numbersColumns(std::string_view line, std::string_view rest) const {
+    const char mark = markOfCorner(line);
+    int64_t columns = 0, rows = 0;
+    if (!everyCell(withoutLabel(line, mark), [&](auto cell) { return cell == std::to_string(columns++); }))
+      return false;
+    if (isMark(mark)) return true;
+    if (headingLine_ != 0) return false;
+    while (!rest.empty()) {
+      const std::string_view row = withoutComment(takeLine(rest));
+      if (hasNoCell(row)) continue;
+      int64_t cells = 0, whole = 0;
+      // Many a lone column of integers begins with 0.
+      const auto count = [&](std::string_view cell) {
+        ++cells;
+        return columns > 1 || readNumber(cell, whole) == Reading::Word;
+      };
+      if (!everyCell(withoutLabel(row, mark), count) || cells != columns) return false;
+      ++rows;
+    }
+    // With a line for each item, the commas may be decimal ones.
+    return rows > 0 && rows * columns == want_.count() && rows + 1 != want_.count();
+  }
+
   template <class T>
   void readRow(std::string_view line, std::span<T> items) {
     const int64_t before = count_;
     bool commas = false, otherGaps = false;
     const std::string_view indent = takeWhile(line, isSeparator);
-    if (std::ranges::any_of(indent, isMark)) failEmptyCell(line_);
+    if (line.empty() || std::ranges::any_of(indent, isMark)) failEmptyCell(line_);
     if (holeLine_ == 0 && holds(indent, '\t') && holds(line, '\t')) holeLine_ = line_;
     // A spreadsheet saves an empty cell of a lone column as an empty line.
     if (holeLine_ == 0 && columns_ == 1) holeLine_ = gapLine_;
@@ -207,9 +272,10 @@ class TextReader {
     }
     if (headingLine_ != 0) {
       cause += fmt::format("; line {} was read as a heading: {}", headingLine_, quoted(heading_));
-    } else if (rows_ > 1 && count_ - columns_ == want_.count()) {
-      cause += fmt::format("; if line {} names the columns, begin it with '# '", firstLine_);
+      if (labelMark_ != 0) cause += ", and the first column, which has no name, as the rows' labels";
     }
+    if (rows_ > 1 && count_ - columns_ == want_.count())
+      cause += fmt::format("; if line {} names the columns, begin it with '# '", firstLine_);
     fail(0, cause);
   }
 
@@ -253,6 +319,7 @@ class TextReader {
   int64_t headingLine_ = 0, commaLine_ = 0, mixedLine_ = 0, holeLine_ = 0, raggedLine_ = 0, gapLine_ = 0,
           groupedLine_ = 0;
   std::string_view heading_;
+  char labelMark_ = 0;           ///< What ends the label of each row, if rows have labels.
   bool commasSeparate_ = false;  ///< Some comma cannot be a decimal one.
   bool semicolons_ = false, bareIntegers_ = false;
 };
@@ -264,16 +331,12 @@ bool beginsWithNumber(std::string_view text) {
   return isNumber(takeCell(text));
 }
 
-bool isNumberList(std::string_view text) {
-  for (takeWhile(text, isSeparator); !text.empty(); takeWhile(text, isSeparator))
-    if (!isNumber(takeCell(text))) return false;
-  return true;
-}
+bool isNumberList(std::string_view text) { return everyCell(text, isNumber); }
 
 Array parseTextArray(std::string_view text, const std::string& path, const Type& want,
                      const std::string& name) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::string room;
+  text = asUtf8(path, text, room);
   if (text.find('\0') != std::string_view::npos)
     throw Error(
         fmt::format("{}: is not UTF-8 text; save text as UTF-8, or name raw items .bin or .raw", path));

@@ -18,9 +18,6 @@ std::string formatDiagnostic(std::string_view name, std::string_view text, size_
                              std::string_view message, std::string_view severity = "error",
                              int firstLine = 1);
 
-/// The text of the file `name`, less any UTF-8 mark. Throws Error if the mark is UTF-16's.
-std::string_view withoutByteOrderMark(std::string_view name, std::string_view text);
-
 /// `word`, clipped and made printable, for use within a message.
 std::string excerpt(std::string_view word);
 

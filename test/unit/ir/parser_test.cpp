@@ -17,7 +17,7 @@ TEST_CASE("a file reads the same however an editor saved it") {
       print(program(
           "\xef\xbb\xbf%x\t=\tinput f64 [2]\r\n\r\n# é\r\n%y = region once %x {\r\n\t%a = input f64 [2]#\r\n"
           "\toutput %a\r\n}\r\noutput %y")) == clean);
-  CHECK_THROWS_WITH(program("\xff\xfe%"), Contains("UTF-16"));
+  CHECK_THROWS_WITH(program("\xff\xfe%"), Contains("t.xir:1: the file begins as UTF-16, but"));
   CHECK_THROWS_WITH(program(""), Contains("t.xir:1:1: error: the program has no output"));
 }
 

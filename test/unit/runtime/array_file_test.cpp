@@ -111,6 +111,27 @@ TEST_CASE("text is read as people save it") {
   CHECK(fromText(text) == Doubles{1, 2, 3, 4, 5, 6.5});
 }
 
+TEST_CASE("the names and labels that pandas and R write are no items") {
+  const std::string text = GENERATE("0,1,2\n1,2,3\n4,5,6.5\n", "0\t1\t2\r\n1\t2\t3\r\n\r\n4\t5\t6.5",
+                                    "0\n1.0\n2.0\n3.0\n4.0\n5.0\n6.5", ",0,1,2\n0,1,2,3\n1,4,5,6.5",
+                                    "\t0\t1\t2\n0\t1\t2\t3\n1\t4\t5\t6.5", ";a;b;c\n7;1;2;3\n9;4;5;6.5",
+                                    ",0\n0,1\n1,2\n2,3\n3,4\n4,5\n5,6.5",
+                                    R"("","a,b",c,d)"
+                                    "\n"
+                                    R"("x, y",1,2,3)"
+                                    "\n2024-01-02 10:00,4,5,6.5",
+                                    ",Title,\n1,2,3\n4,5,6.5", "\tx\ty\tz\n\t1\t2\t3\n\t4\t5\t6.5");
+  CAPTURE(text);
+  CHECK(fromText(text) == Doubles{1, 2, 3, 4, 5, 6.5});
+}
+
+TEST_CASE("a first row that counts from 0 is items if the input needs it") {
+  CHECK(fromText("0,1,2\n3,4,5") == Doubles{0, 1, 2, 3, 4, 5});
+  CHECK(fromText("\t0\t1\t2\n\t3\t4\t5") == Doubles{0, 1, 2, 3, 4, 5});
+  CHECK(fromText("0,1,2\nTrue,False,True", {Scalar::Bool, {1, 3}}) == Doubles{1, 0, 1});
+  CHECK_THROWS_WITH(fromText("0,1\n3,4", {Scalar::F64, {2}}), Contains("a comma seems"));
+}
+
 TEST_CASE("text has the items of each type") {
   CHECK(fromText("true FALSE 1 0", {Scalar::Bool, {4}}) == Doubles{1, 0, 1, 0});
   CHECK(fromText("-Infinity 1e-9999 5e-324", {Scalar::F64, {3}}) == Doubles{-HUGE_VAL, 0, 5e-324});
@@ -140,7 +161,15 @@ TEST_CASE("text that could be misread is refused at its line") {
       {"x\n\"\"\n2\n3\n4\n5\n6\n", "a.csv:2: a cell is empty"},
       {"1\n\"\"\n3\n4\n5\n6\n", "a.csv:2: a cell is empty"},
       {"1\t2\t1,234.5\n4\t5\t6", "a.csv:1: a comma seems"},
-      {"0,1,2\n1,2,3\n4,5,6", "if line 1 names the columns, begin it with '# '"},
+      {"0\n1\n2\n3\n4\n5\n6", "if line 1 names the columns"},
+      {"0\n0.5\n1\n1.5\n2\n2.5\n3", "if line 1 names the columns"},
+      {"a,b,c\n0,1,2\n1,2,3\n4,5,6", "if line 2 names the columns"},
+      {"0,1\n1,4\n2,5\n3,6", "a.csv:2: has 3 rows of 2"},
+      {",a,b\n0,1,2\n1,3,4", "has 4 items"},
+      {",0,1\n0,1,2\n1,3,4", "the first column, which has no name, as the rows' labels"},
+      {",0,1,2\n0,1,2,3\n1,,5,6", "a.csv:3: a cell is empty"},
+      {",0\n0,1\n1,\n2,3", "a.csv:3: a cell is empty"},
+      {"1,2,3\n1,2,3\n4,5,6", "if line 1 names the columns, begin it with '# '"},
       {"x\nn/a\n2\n3\n4\n5\n6", "line 2 was read as a heading: 'n/a'"},
       {"1 2 3\n4 5 nan(6)", "a.csv:2: 'nan(6)' is not a number"},
       {"1;2;3\n4,5;5;6", "a.csv:2: a comma seems to stand inside a number"},
@@ -154,10 +183,8 @@ TEST_CASE("text that could be misread is refused at its line") {
       {"1 2 3\n4 5",
        "has 5 items, but input %x is f64 [2 3] and takes 6; line 2 has 2 where the first row has 3"},
       {"x y\n", "line 1 was read as a heading"},
-      {std::string("\xff\xfe"
-                   "1\0",
-                   4),
-       "is not UTF-8 text"},
+      {{'1', '\0'}, "is not UTF-8 text"},
+      {{'\xff', '\xfe', '\n', '\0', '1'}, "a.csv:2: the file begins as UTF-16, but"},
   }));
   CAPTURE(text);
   CHECK_THROWS_WITH(fromText(text), Contains(cause));
