@@ -1,5 +1,6 @@
 xir_library(interp
-  SOURCES batch.cpp check.cpp doubt.cpp evaluate.cpp folds.cpp interpreter.cpp itemwise.cpp movement.cpp tracker.cpp
+  SOURCES batch.cpp check.cpp doubt.cpp evaluate.cpp folds.cpp interpreter.cpp itemwise.cpp movement.cpp peak.cpp
+    tracker.cpp
   PUBLIC xir_ir
   PRIVATE xir_math)
 

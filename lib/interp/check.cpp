@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "peak.h"
 #include "tracker.h"
 #include "xirrt/print.h"
 
@@ -158,6 +159,7 @@ interp::Plain referenceFor(const CheckOptions& options) {
 /// The reference's outputs, with no allowance for rounding or near ties.
 std::vector<Tracked> runPlainly(const Program& program, std::span<const Array> inputs,
                                 const CheckOptions& options) {
+  interp::requireRoom(program, referenceFor(options));
   std::vector<Tracked> expected;
   for (Array& output : interp::Walker(referenceFor(options)).run(program, inputs))
     expected.push_back({std::move(output)});

@@ -31,15 +31,16 @@ class Tracker {
   static Tracked itemsOf(const Tracked& vector, int64_t first, const Shape& shape);
   static void setItems(Tracked& vector, int64_t first, const Tracked& items);
   bool exactProducts() const { return reference_.exactProducts(); }
+  static int64_t stepsOf(int64_t count) { return count; }
 
   template <class Compute>
-  Tracked steer(const Tracked& control, const Type& result, Compute compute) {
+  Tracked steer(const Tracked& control, const Program& /*program*/, const Value& value, Compute compute) {
     if (control.doubtAt(0).radius == 0) return compute(singleInteger(control.items));
     courseInDoubt_ = true;
     try {
       return wholeUnknown(compute(singleInteger(control.items)).items);
     } catch (const Error&) {
-      return wholeUnknown(reference_.zeros(result));
+      return wholeUnknown(reference_.zeros(value.type));
     }
   }
 

@@ -44,9 +44,12 @@ struct Plain {
     interp::setItems(vector, first, items);
   }
   bool exactProducts() const { return order == Order::Any && !widths.widenFloats; }
-  /// Gives what `compute` makes of a predicate or a count, which decides what runs.
+  /// How many of a region's trips or items are run.
+  static int64_t stepsOf(int64_t count) { return count; }
+  /// Gives what `compute` makes of a predicate or a count, which decides how the value is found.
   template <class Compute>
-  Array steer(const Array& control, const Type& /*result*/, Compute compute) const {
+  Array steer(const Array& control, const Program& /*program*/, const Value& /*value*/,
+              Compute compute) const {
     return compute(singleInteger(control));
   }
 
@@ -123,7 +126,7 @@ class Walker {
 
   Datum compute(Frame& frame, const Value& value, std::span<const ValueId> predicates) {
     if (!predicates.empty())
-      return semantics_.steer(*frame.slots[predicates[0]], value.type, [&](int64_t holds) {
+      return semantics_.steer(*frame.slots[predicates[0]], frame.program, value, [&](int64_t holds) {
         return holds ? compute(frame, value, predicates.subspan(1)) : semantics_.zeros(value.type);
       });
     frame.operands.clear();
@@ -157,7 +160,7 @@ class Walker {
       case RegionMode::Repeat: return repeat(body, arguments, value.numbers[0]);
       case RegionMode::RepeatDynamic: break;
     }
-    return semantics_.steer(*arguments.back(), value.type, [&](int64_t count) {
+    return semantics_.steer(*arguments.back(), caller.program, value, [&](int64_t count) {
       if (count < 0) failCheck(caller.program, value, count);
       return repeat(body, arguments, count);
     });
@@ -183,8 +186,9 @@ class Walker {
       arguments[0] = &items;
       semantics_.setItems(result, first, call(frame, arguments));
     };
-    for (int64_t first = 0; first < type.shape[0]; first += kBatch) {
-      const int64_t width = std::min(kBatch, type.shape[0] - first);
+    const int64_t count = Semantics::stepsOf(type.shape[0]);
+    for (int64_t first = 0; first < count; first += kBatch) {
+      const int64_t width = std::min(kBatch, count - first);
       if (const Program* batch = batchOf(body.program, width)) {
         try {
           fill(frameOf(*batch), first, {width});
@@ -207,7 +211,7 @@ class Walker {
   Datum repeat(Frame& body, std::vector<const Datum*> arguments, int64_t count) {
     Datum state = *arguments[0];
     arguments[0] = &state;
-    for (int64_t trip = 0; trip < count; ++trip) state = call(body, arguments);
+    for (int64_t trip = 0; trip < Semantics::stepsOf(count); ++trip) state = call(body, arguments);
     return state;
   }
 

@@ -8,6 +8,7 @@
 #include "fuzz.h"
 #include "manifest_json.h"
 #include "xir/interp/device.h"
+#include "xirrt/host_memory.h"
 #include "xirrt/session.h"
 
 namespace {
@@ -92,6 +93,10 @@ void fuzz::attempt(std::string_view input) {
   const auto bundle = std::make_shared<const Bundle>(input.starts_with("PK") ? decodeBundle(input, "input")
                                                                              : unpacked(input));
   const Manifest& manifest = bundle->manifest;
-  if (!manifest.program.empty()) const Session interpreted(bundle, xir::interpreterDevice());
+  try {
+    if (!manifest.program.empty()) const Session interpreted(bundle, xir::interpreterDevice());
+  } catch (const OutOfMemory&) {
+    // That too is a refusal with a message.
+  }
   for (const Target& target : manifest.targets) run(bundle, target);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "../peak.h"
 #include "xir/interp/interpreter.h"
 #include "xir/ir/parser.h"
 #include "xirrt/convert.h"
@@ -64,7 +65,9 @@ class Call {
 
 class Interpreter final : public xirrt::Executor {
  public:
-  explicit Interpreter(const Bundle& bundle) : call_(bundle), order_(bundle.manifest.order) {}
+  explicit Interpreter(const Bundle& bundle) : call_(bundle), order_(bundle.manifest.order) {
+    interp::requireRoom(call_.program(), {.order = order_});
+  }
 
   void upload(int input, const Array& array, xirrt::Binding binding) override {
     call_.bind(input, binding == xirrt::Binding::Share ? array : copyOf(array));
@@ -85,6 +88,7 @@ class Interpreter final : public xirrt::Executor {
 
   void start() override {
     if (failure_) return;
+    outputs_.clear();
     try {
       outputs_ = interpret(call_.program(), call_.arguments(), order_);
     } catch (const Error& fault) {
