@@ -1,6 +1,7 @@
 #include "buffers.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -63,33 +64,58 @@ void Buffers::makeWritable(int buffer, std::optional<int> dead) {
 }
 
 void Buffers::fillInput(int buffer, const Array& items, Binding binding) {
-  const std::span<std::byte> bytes = items.bytes();
-  const int64_t size = target_.buffers[buffer].bytes;
-  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   releaseInput(buffer);
-  // A CPU device reads the host's memory as it stands. OpenCL leaves two buffers over the same memory
-  // undefined, since their copies might part, but nothing writes to an input.
-  if (binding == Binding::Share && driver_.sharesHostMemory() && size >= kLeastSharedBytes &&
-      size == std::ssize(bytes) && address % target_.alignment == 0 &&
-      address % bytesOf(items.type().scalar) == 0) {
-    return hold(buffer, strays_.emplace_back(makeBlock(size, std::make_shared<const Array>(items), true)));
-  }
+  if (binding == Binding::Share && target_.buffers[buffer].bytes == items.type().bytes())
+    if (Share block = borrow(items)) return hold(buffer, strays_.emplace_back(std::move(block)));
   makeWritable(buffer);
-  write(buffer, bytes);
+  write(buffer, items.bytes());
+}
+
+// OpenCL leaves two buffers over the same memory undefined. So an array that is lent twice, or an output that
+// is lent back, uses the buffer that it has. Items that overlap a block in any other way are copied.
+Buffers::Share Buffers::borrow(const Array& items) {
+  const std::span<std::byte> bytes = items.bytes();
+  const int64_t size = std::ssize(bytes);
+  if (!driver_.sharesHostMemory() || size < kLeastSharedBytes ||
+      reinterpret_cast<uintptr_t>(bytes.data()) % alignmentOf(items.type().scalar) != 0)
+    return nullptr;
+  const Block* const other = blockOver(bytes);
+  if (!other) return makeBlock(size, std::make_shared<const Array>(items), true);
+  const std::span<std::byte> under = other->host->bytes();
+  if (under.data() != bytes.data() ||
+      (other->borrowed ? std::ssize(under) != size : std::ssize(under) < size))
+    return nullptr;
+  // The caller may have changed an output that was handed over. Writing a buffer from the memory that it lies
+  // over makes the buffer current, and copies nothing.
+  if (!other->borrowed) driver_.write(*other, bytes);
+  auto host = other->borrowed ? std::make_shared<const Array>(items) : other->host;
+  return std::make_shared<const Block>(Block{std::move(host), other->memory, size, ++serials_, true});
+}
+
+const Block* Buffers::blockOver(std::span<const std::byte> bytes) const {
+  const auto overlaps = [&](const Share& block) {
+    if (!block->host) return false;
+    const std::span<const std::byte> under = block->host->bytes();
+    return std::less()(under.data(), bytes.data() + bytes.size()) &&
+           std::less()(bytes.data(), under.data() + under.size());
+  };
+  for (const std::vector<Share>& pool : pools_)
+    if (const auto found = std::ranges::find_if(pool, overlaps); found != pool.end()) return found->get();
+  const auto found = std::ranges::find_if(strays_, overlaps);
+  return found == strays_.end() ? nullptr : found->get();
 }
 
 void Buffers::releaseInput(int buffer) {
-  if (!named_[buffer] || !named_[buffer]->borrowed) return;
-  // The driver keeps its own memory alive for queued work, but not the host's.
-  const bool lent = named_[buffer]->host != nullptr;
-  if (lent) driver_.finish();
-  hold(buffer, nullptr);
-  if (lent) dropFinished();
+  if (named_[buffer] && named_[buffer]->borrowed) hold(buffer, nullptr);
+  // The driver keeps its own memory alive for queued work, but not the host's. A carry may have taken the
+  // input's array from it earlier, and still be copying that to another.
+  const auto wasLent = [](const Share& block) { return block->borrowed && isOnlyHolder(block); };
+  if (std::ranges::any_of(strays_, wasLent)) finish();
 }
 
-void Buffers::adoptInput(int buffer, NativeBuffer memory) {
+void Buffers::adoptInput(int buffer, NativeBuffer memory, Scalar scalar) {
   const int64_t bytes = target_.buffers[buffer].bytes;
-  std::shared_ptr<void> adopted = driver_.adopt(memory, bytes, true);
+  std::shared_ptr<void> adopted = driver_.adopt(memory, bytes, alignmentOf(scalar));
   releaseInput(buffer);
   // One of our own outputs must be known as shared, or the next run would write what it reads.
   for (const int output : target_.outputs)
@@ -149,7 +175,7 @@ void Buffers::copyBlocks(const Block& from, const Block& to, const Copy& range) 
 }
 
 void Buffers::copyOut(int buffer, NativeBuffer to, int64_t bytes) const {
-  copyBlocks(*named_[buffer], {.memory = driver_.adopt(to, bytes, false)}, {.bytes = bytes});
+  copyBlocks(*named_[buffer], {.memory = driver_.adopt(to, bytes, std::nullopt)}, {.bytes = bytes});
 }
 
 void Buffers::finish() {

@@ -5,6 +5,7 @@
 // keeping a checkpoint, and giving a CPU device's output to the host all copy nothing.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -36,9 +37,10 @@ class Buffers {
 
   /// Three ways to give an input its items.
   void fillInput(int buffer, const Array& items, Binding binding);
-  void adoptInput(int buffer, NativeBuffer memory);
+  void adoptInput(int buffer, NativeBuffer memory, Scalar scalar);
   void carryInput(int buffer, Share block);
-  /// Leaves an input with no block, if it has the caller's.
+  /// Leaves an input with no block, if it has the caller's. Then no queued work reads an array that no input
+  /// has.
   void releaseInput(int buffer);
 
   /// The items of a scratch buffer where they lie, if that is in the host's memory and nothing else has them.
@@ -56,6 +58,11 @@ class Buffers {
 
  private:
   Share makeBlock(int64_t bytes, std::shared_ptr<const Array> host, bool borrowed);
+  /// A block over the caller's items, or null if they must be copied.
+  Share borrow(const Array& items);
+  /// The block that lies over any of these bytes, if there is one.
+  const Block* blockOver(std::span<const std::byte> bytes) const;
+  int64_t alignmentOf(Scalar scalar) const { return std::max<int64_t>(target_.alignment, bytesOf(scalar)); }
   Share allocate(int buffer, int64_t bytes);
   void copyBlocks(const Block& from, const Block& to, const Copy& range) const;
   /// The queue is empty.

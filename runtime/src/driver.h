@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -44,7 +45,9 @@ class Driver {
   /// Gives the memory of a block that has all else.
   virtual std::shared_ptr<void> allocate(const Block& block) = 0;
   /// The caller's own buffer, which must hold that many bytes, and a block's as the caller may have it.
-  virtual std::shared_ptr<void> adopt(NativeBuffer /*buffer*/, int64_t /*bytes*/, bool /*forKernels*/) {
+  /// If kernels are to read the buffer, `alignment` is what they assume of it.
+  virtual std::shared_ptr<void> adopt(NativeBuffer /*buffer*/, int64_t /*bytes*/,
+                                      std::optional<int64_t> /*alignment*/) {
     refuseBuffers();
   }
   virtual NativeBuffer expose(const Block& /*block*/) { refuseBuffers(); }

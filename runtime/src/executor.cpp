@@ -62,7 +62,9 @@ class QueueExecutor final : public Executor {
     buffers_.fillInput(inputBuffers_[input], convertItems(array, port.deviceScalar, context), Binding::Share);
   }
 
-  void adopt(int input, NativeBuffer buffer) override { buffers_.adoptInput(inputBuffers_[input], buffer); }
+  void adopt(int input, NativeBuffer buffer) override {
+    buffers_.adoptInput(inputBuffers_[input], buffer, manifest_.inputs[input].deviceScalar);
+  }
 
   void release(int input) override { buffers_.releaseInput(inputBuffers_[input]); }
 

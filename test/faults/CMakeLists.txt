@@ -14,7 +14,8 @@ add_custom_command(OUTPUT ${mill} COMMAND xirc ${CMAKE_CURRENT_SOURCE_DIR}/mill.
 add_custom_command(OUTPUT ${count}
   COMMAND xirc ${CMAKE_CURRENT_SOURCE_DIR}/count.xir --target cpu,gpu,webgpu -o ${count} DEPENDS xirc count.xir)
 
-xir_unit_test(driver_faults SOURCES limits_test.cpp sweep_test.cpp ${mill} LIBRARIES xir_shim xirrt xir_interp_device)
+xir_unit_test(driver_faults SOURCES contract_test.cpp limits_test.cpp sweep_test.cpp ${mill}
+  LIBRARIES xir_shim xirrt xir_interp_device)
 target_include_directories(driver_faults_test PRIVATE ../unit/runtime)
 target_compile_definitions(driver_faults_test PRIVATE XIR_MILL="${mill}")
 

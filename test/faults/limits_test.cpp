@@ -39,6 +39,9 @@ TEST_CASE("a device that lacks what the program needs says so before it allocate
   CHECK(refusal(CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong{CL_ULONG_MAX}).empty());
   CHECK_THAT(refusal(CL_DEVICE_MAX_PARAMETER_SIZE, size_t{23}),
              Contains("kernel add has 24 bytes of arguments, but the device allows 23"));
+  CHECK_THAT(refusal(CL_DEVICE_VERSION, "OpenCL 1.1 any"), Contains("older than OpenCL 1.2"));
+  CHECK_THAT(refusal(CL_KERNEL_LOCAL_MEM_SIZE, cl_ulong{1} << 40),
+             Contains("kernel add needs 1099511627776 bytes"));
   CHECK_THAT(refusal(CL_DEVICE_ENDIAN_LITTLE, cl_bool{CL_FALSE}), Contains("big-endian"));
   CHECK_THAT(refusal(CL_DEVICE_SINGLE_FP_CONFIG, cl_device_fp_config{CL_FP_ROUND_TO_ZERO}),
              Contains("lacks IEEE rounding"));
@@ -61,6 +64,14 @@ TEST_CASE("a device that lacks what the program needs says so before it allocate
   SECTION("32-bit addresses") {
     launch.groups = int64_t{1} << 32;
     CHECK_THAT(refusal(CL_DEVICE_ADDRESS_BITS, cl_uint{32}), Contains("counts them in 32 bits"));
+  }
+  SECTION("the count of arguments") {
+    launch.arguments.resize(256, buffer(0));
+    CHECK_THAT(refusal(CL_DEVICE_MAX_PARAMETER_SIZE, size_t{4096}),
+               Contains("has 256 arguments, but the device allows 255"));
+    shim::Plan narrow = reporting(CL_DEVICE_MAX_PARAMETER_SIZE, size_t{1024});
+    narrow.answer(CL_DEVICE_ADDRESS_BITS, cl_uint{32});
+    CHECK_THAT(refusalOf(maker, narrow), Contains("has 256 arguments, but the device allows 128"));
   }
   SECTION("the last side of a work-group") {
     launch.groups = 1;
@@ -128,6 +139,14 @@ TEST_CASE("a caller's queue or buffer that would give wrong results is refused")
       Contains("CL_MEM_WRITE_ONLY"));
   const Following following(reporting(CL_MEM_TYPE, cl_mem_object_type{CL_MEM_OBJECT_IMAGE1D}));
   CHECK_THROWS_WITH(session.bindBuffer(0, caller.buffers[0]), Contains("no buffer"));
+}
+
+TEST_CASE("a caller's buffer must be aligned for its items, whatever the target asks") {
+  Caller caller;
+  Session session(adder().finish(), deviceOfQueue(caller.queue), {.cacheFolder = ""});
+  const Array items = longs({0, 1, 2, 3});
+  CHECK_THROWS_WITH(session.bindBuffer(0, caller.buffer(CL_MEM_USE_HOST_PTR, items.bytes().subspan(4))),
+                    Contains("not aligned to 8 bytes"));
 }
 
 }  // namespace xirrt::test

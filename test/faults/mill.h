@@ -55,7 +55,9 @@ struct Caller {
     clGetPlatformIDs(1, &platform, nullptr);
     clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, devices.size(), devices.data(), &count);
     count = std::min<cl_uint>(count, devices.size());
-    context = clCreateContext(nullptr, count, devices.data(), nullptr, nullptr, nullptr);
+    const std::array<cl_context_properties, 3> named = {CL_CONTEXT_PLATFORM,
+                                                        reinterpret_cast<cl_context_properties>(platform), 0};
+    context = clCreateContext(named.data(), count, devices.data(), nullptr, nullptr, nullptr);
     queue = clCreateCommandQueue(context, devices.at(count - 1), properties, nullptr);
     REQUIRE(queue);
   }

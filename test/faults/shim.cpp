@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -39,7 +40,9 @@ Plan plan = planOfEnvironment();
 Record seen;
 long handles = 0;
 bool queued = false;
-std::set<cl_mem> overHostMemory;
+std::map<cl_mem, std::pair<uintptr_t, uintptr_t>> overHostMemory;
+std::set<cl_event> terminated;
+std::map<cl_kernel, std::set<cl_uint>> unsetArguments;
 
 void* realFunction(const char* name) {
   static void* const kLoader = ::dlopen("libOpenCL.so.1", RTLD_NOW);
@@ -85,7 +88,10 @@ cl_int enqueue(const char* name, bool blocks, cl_int (*real)(Arguments...), Argu
   const cl_int code = command(name, real, arguments...);
   if (code != CL_SUCCESS) return code;
   if (blocks || std::strcmp(name, "clEnqueueWriteBuffer") != 0) queued = !blocks;
-  if (firstOf<cl_event*>(arguments...)) ++handles;
+  if (const cl_event* const event = firstOf<cl_event*>(arguments...)) {
+    ++handles;
+    if (plan.terminated == name) terminated.insert(*event);
+  }
   return code;
 }
 
@@ -149,6 +155,7 @@ bool exceedsLimits(cl_uint dimensions, const size_t* group) {
 void follow(Plan next) {
   plan = std::move(next);
   seen = {};
+  terminated.clear();
 }
 
 const Record& record() { return seen; }
@@ -190,7 +197,6 @@ COUNT(retain, clRetainMemObject, cl_mem)
 COUNT(release, clReleaseCommandQueue, cl_command_queue)
 COUNT(release, clReleaseContext, cl_context)
 COUNT(release, clReleaseEvent, cl_event)
-COUNT(release, clReleaseKernel, cl_kernel)
 COUNT(release, clReleaseProgram, cl_program)
 
 using ContextCallback = void (*)(const char*, const void*, size_t, void*);
@@ -199,17 +205,8 @@ using BuildCallback = void (*)(cl_program, void*);
 PASS(command, clGetPlatformIDs, (cl_uint n, cl_platform_id* ids, cl_uint* count), n, ids, count)
 PASS(command, clGetDeviceIDs,
      (cl_platform_id p, cl_device_type t, cl_uint n, cl_device_id* ids, cl_uint* count), p, t, n, ids, count)
-PASS(command, clBuildProgram,
-     (cl_program p, cl_uint n, const cl_device_id* d, const char* flags, BuildCallback f, void* data), p, n,
-     d, flags, f, data)
-PASS(command, clSetKernelArg, (cl_kernel k, cl_uint i, size_t size, const void* value), k, i, size, value)
 PASS(command, clFlush, (cl_command_queue q), q)
-PASS(command, clWaitForEvents, (cl_uint n, const cl_event* events), n, events)
 
-PASS(create, clCreateContext,
-     (const cl_context_properties* p, cl_uint n, const cl_device_id* d, ContextCallback f, void* data,
-      cl_int* code),
-     p, n, d, f, data, code)
 PASS(create, clCreateCommandQueue,
      (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int* code), c, d, p, code)
 PASS(create, clCreateKernel, (cl_program p, const char* name, cl_int* code), p, name, code)
@@ -223,9 +220,45 @@ PASS(create, clCreateProgramWithBinary,
       cl_int* each, cl_int* code),
      c, n, d, sizes, binaries, each, code)
 
+cl_context clCreateContext(const cl_context_properties* properties, cl_uint n, const cl_device_id* devices,
+                           ContextCallback callback, void* data, cl_int* code) {
+  if (properties)
+    return create(__func__, REAL(clCreateContext), properties, n, devices, callback, data, code);
+  if (code) *code = CL_INVALID_PLATFORM;
+  return nullptr;
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint n, const cl_device_id* devices, const char* flags,
+                      BuildCallback callback, void* data) {
+  seen.buildFlags.insert(flags);
+  return command(__func__, REAL(clBuildProgram), program, n, devices, flags, callback, data);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+  const cl_int code = command(__func__, REAL(clSetKernelArg), kernel, index, size, value);
+  code == CL_SUCCESS ? void(unsetArguments[kernel].erase(index)) : void(unsetArguments[kernel].insert(index));
+  return code;
+}
+
+cl_int clReleaseKernel(cl_kernel kernel) {
+  unsetArguments.erase(kernel);
+  return release(__func__, REAL(clReleaseKernel), kernel);
+}
+
+cl_int clWaitForEvents(cl_uint n, const cl_event* events) {
+  const cl_int code = command(__func__, REAL(clWaitForEvents), n, events);
+  const bool ended =
+      std::any_of(events, events + n, [](cl_event event) { return terminated.contains(event); });
+  return ended ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : code;
+}
+
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* code) {
   auto* const buffer = create(__func__, REAL(clCreateBuffer), context, flags, size, host, code);
-  if (buffer && (flags & CL_MEM_USE_HOST_PTR)) overHostMemory.insert(buffer);
+  if (!buffer || !(flags & CL_MEM_USE_HOST_PTR)) return buffer;
+  const auto start = reinterpret_cast<uintptr_t>(host);
+  for (const auto& [other, range] : overHostMemory)
+    if (start < range.second && range.first < start + size) ++seen.overlapping;
+  overHostMemory[buffer] = {start, start + size};
   return buffer;
 }
 
@@ -271,6 +304,7 @@ void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                               const size_t* first, const size_t* grid, const size_t* group, AFTER) {
   if (exceedsLimits(dimensions, group)) return CL_INVALID_WORK_GROUP_SIZE;
+  if (!unsetArguments[kernel].empty()) return CL_INVALID_KERNEL_ARGS;
   return enqueue(__func__, false, REAL(clEnqueueNDRangeKernel), queue, kernel, dimensions, first, grid, group,
                  n, after, event);
 }

@@ -17,9 +17,11 @@ constexpr std::string_view kCrashed =
 constexpr std::string_view kArguments = "the manifest's arguments do not match the kernel's";
 constexpr std::string_view kWorkGroup = "the work-group is too large; compile with a smaller --work-group";
 constexpr std::string_view kBroken = "the driver is not properly installed, or has been reset";
+constexpr std::string_view kOurs = "the runtime made a wrong call, or the driver has been reset";
 
 #define XIRRT_CODE(code) code, #code
 constexpr Cause kCauses[] = {
+    {XIRRT_CODE(CL_DEVICE_NOT_FOUND), "the device is gone"},
     {XIRRT_CODE(CL_DEVICE_NOT_AVAILABLE), "the device is busy or gone"},
     {XIRRT_CODE(CL_COMPILER_NOT_AVAILABLE), "the driver has no compiler"},
     {XIRRT_CODE(CL_MEM_OBJECT_ALLOCATION_FAILURE),
@@ -34,7 +36,8 @@ constexpr Cause kCauses[] = {
     {XIRRT_CODE(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), kCrashed},
     {XIRRT_CODE(CL_INVALID_COMMAND_QUEUE), kCrashed},
     {XIRRT_CODE(CL_INVALID_VALUE), "the driver does not take one of the arguments"},
-    {XIRRT_CODE(CL_INVALID_OPERATION), "the device lacks that feature"},
+    {XIRRT_CODE(CL_INVALID_OPERATION), "the device lacks that feature, or a bound buffer's flags forbid it"},
+    {XIRRT_CODE(CL_PLATFORM_NOT_FOUND_KHR), kBroken},
     {XIRRT_CODE(CL_INVALID_PLATFORM), kBroken},
     {XIRRT_CODE(CL_INVALID_DEVICE), kBroken},
     {XIRRT_CODE(CL_INVALID_CONTEXT), kBroken},
@@ -46,10 +49,27 @@ constexpr Cause kCauses[] = {
     {XIRRT_CODE(CL_INVALID_ARG_VALUE), kArguments},
     {XIRRT_CODE(CL_INVALID_ARG_SIZE), kArguments},
     {XIRRT_CODE(CL_INVALID_KERNEL_ARGS), kArguments},
+    {XIRRT_CODE(CL_INVALID_SAMPLER), kArguments},
+    {XIRRT_CODE(CL_INVALID_DEVICE_QUEUE), kArguments},
+    {XIRRT_CODE(CL_INVALID_IMAGE_SIZE), kArguments},
+    {XIRRT_CODE(CL_IMAGE_FORMAT_NOT_SUPPORTED), kArguments},
+    {XIRRT_CODE(CL_MAX_SIZE_RESTRICTION_EXCEEDED), kArguments},
     {XIRRT_CODE(CL_INVALID_WORK_GROUP_SIZE), kWorkGroup},
     {XIRRT_CODE(CL_INVALID_WORK_ITEM_SIZE), kWorkGroup},
     {XIRRT_CODE(CL_INVALID_GLOBAL_WORK_SIZE), "the launch is too large for the device"},
     {XIRRT_CODE(CL_INVALID_BUFFER_SIZE), "a buffer is too large for the device"},
+    {XIRRT_CODE(CL_INVALID_DEVICE_TYPE), kOurs},
+    {XIRRT_CODE(CL_INVALID_PROPERTY), kOurs},
+    {XIRRT_CODE(CL_INVALID_QUEUE_PROPERTIES), kOurs},
+    {XIRRT_CODE(CL_INVALID_HOST_PTR), kOurs},
+    {XIRRT_CODE(CL_INVALID_PROGRAM), kOurs},
+    {XIRRT_CODE(CL_INVALID_PROGRAM_EXECUTABLE), kOurs},
+    {XIRRT_CODE(CL_INVALID_KERNEL), kOurs},
+    {XIRRT_CODE(CL_INVALID_KERNEL_DEFINITION), kOurs},
+    {XIRRT_CODE(CL_INVALID_WORK_DIMENSION), kOurs},
+    {XIRRT_CODE(CL_INVALID_GLOBAL_OFFSET), kOurs},
+    {XIRRT_CODE(CL_INVALID_EVENT), kOurs},
+    {XIRRT_CODE(CL_INVALID_EVENT_WAIT_LIST), kOurs},
     {-9999, "NVIDIA's own", "a kernel read or wrote outside its buffers"},
 };
 #undef XIRRT_CODE

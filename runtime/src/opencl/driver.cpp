@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <mutex>
 #include <utility>
 
@@ -18,15 +20,33 @@ constexpr size_t kMostStagedBytes = 32 << 10;
 constexpr size_t kMostStagedWrites = 4096;
 
 /// A context may take half a second and hundreds of megabytes, so a device's open sessions share one.
-std::shared_ptr<_cl_context> contextFor(cl_device_id device) {
-  static std::mutex mutex;
-  static std::map<cl_device_id, std::weak_ptr<_cl_context>> contexts;
-  const std::scoped_lock lock(mutex);
-  if (auto context = contexts[device].lock()) return context;
-  std::shared_ptr<_cl_context> context =
-      create<Context>("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
-  contexts[device] = context;
-  return context;
+class SharedContexts {
+ public:
+  std::shared_ptr<_cl_context> of(const Hardware& hardware) {
+    const std::scoped_lock lock(mutex_);
+    if (auto context = byDevice_[hardware.id].lock()) return context;
+    const std::array<cl_context_properties, 3> properties = {
+        CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(hardware.platformId), 0};
+    std::shared_ptr<_cl_context> context = create<Context>(
+        "clCreateContext", clCreateContext, properties.data(), 1, &hardware.id, nullptr, nullptr);
+    byDevice_[hardware.id] = context;
+    return context;
+  }
+
+  /// A command that ends abnormally may leave its context unusable, so later sessions get another.
+  void withdraw(const std::shared_ptr<_cl_context>& context) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(byDevice_, [&](const auto& entry) { return entry.second.lock() == context; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<cl_device_id, std::weak_ptr<_cl_context>> byDevice_;
+};
+
+SharedContexts& sharedContexts() {
+  static SharedContexts contexts;
+  return contexts;
 }
 
 cl_mem handleOf(const Block& block) { return static_cast<cl_mem>(block.memory.get()); }
@@ -40,6 +60,11 @@ struct ReadyLaunch {
   int64_t lastWait = -1;  ///< The number of waits before it was last queued.
 };
 
+struct Command {
+  Event event;
+  std::optional<int> launch;
+};
+
 class OpenClDriver final : public Driver {
  public:
   OpenClDriver(const Hardware& hardware, const Bundle& bundle, const LoadOptions& options,
@@ -47,7 +72,10 @@ class OpenClDriver final : public Driver {
       : cpu_(hardware.cpu),
         onHost_(!hardware.distant),
         profile_(options.profile),
-        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT)) : contextFor(hardware.id)),
+        // NVIDIA's driver reports a crash in the wait itself.
+        keepsEvents_(profile_ || hardware.computeCapability == 0),
+        context_(queue ? retain(queryQueue<cl_context>(queue, CL_QUEUE_CONTEXT))
+                       : sharedContexts().of(hardware)),
         queue_(queue ? retain(queue)
                      : create<Queue>("clCreateCommandQueue", clCreateCommandQueue, context_.get(),
                                      hardware.id, profile_ ? CL_QUEUE_PROFILING_ENABLE : 0)),
@@ -73,7 +101,7 @@ class OpenClDriver final : public Driver {
                           block.host ? block.host->bytes().data() : nullptr);
   }
 
-  std::shared_ptr<void> adopt(NativeBuffer buffer, int64_t bytes, bool forKernels) override {
+  std::shared_ptr<void> adopt(NativeBuffer buffer, int64_t bytes, std::optional<int64_t> alignment) override {
     auto* const memory = static_cast<cl_mem>(buffer);
     const auto ask = [&]<class T>(T, cl_mem_info question) {
       return query<T>("clGetMemObjectInfo", clGetMemObjectInfo, memory, question);
@@ -82,11 +110,10 @@ class OpenClDriver final : public Driver {
       throw Error("the buffer belongs to another context");
     if (ask(cl_mem_object_type{}, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER)
       throw Error("the object is no buffer");
-    if (forKernels && (ask(cl_mem_flags{}, CL_MEM_FLAGS) & CL_MEM_WRITE_ONLY))
+    if (alignment && (ask(cl_mem_flags{}, CL_MEM_FLAGS) & CL_MEM_WRITE_ONLY))
       throw Error("the buffer is CL_MEM_WRITE_ONLY, but kernels read it");
-    if (forKernels && ask(uintptr_t{}, CL_MEM_HOST_PTR) % target().alignment != 0)
-      throw Error(
-          fmt::format("the buffer lies over memory that is not aligned to {} bytes", target().alignment));
+    if (alignment && ask(uintptr_t{}, CL_MEM_HOST_PTR) % *alignment != 0)
+      throw Error(fmt::format("the buffer lies over memory that is not aligned to {} bytes", *alignment));
     if (const size_t size = ask(size_t{}, CL_MEM_SIZE); std::cmp_less(size, bytes))
       throw Error(fmt::format("the buffer has {} bytes, but the items take {}", size, bytes));
     check(clRetainMemObject(memory), "clRetainMemObject");
@@ -97,12 +124,10 @@ class OpenClDriver final : public Driver {
 
   void write(const Block& to, std::span<const std::byte> bytes) override {
     if (bytes.size() > kMostStagedBytes) return wait([&] { transfers_.write(handleOf(to), bytes); });
-    refuseForkedChild();
     if (staged_.size() == kMostStagedWrites) finish();
     const std::vector<std::byte>& copy = staged_.emplace_back(bytes.begin(), bytes.end());
-    check(clEnqueueWriteBuffer(queue_.get(), handleOf(to), CL_FALSE, 0, copy.size(), copy.data(), 0, nullptr,
-                               nullptr),
-          "clEnqueueWriteBuffer");
+    enqueue("clEnqueueWriteBuffer", {}, clEnqueueWriteBuffer, handleOf(to), CL_FALSE, 0, copy.size(),
+            copy.data());
   }
 
   void read(const Block& from, std::span<std::byte> bytes) override {
@@ -110,10 +135,8 @@ class OpenClDriver final : public Driver {
   }
 
   void copy(const Block& from, const Block& to, const Copy& range) override {
-    refuseForkedChild();
-    check(clEnqueueCopyBuffer(queue_.get(), handleOf(from), handleOf(to), range.fromOffset, range.toOffset,
-                              range.bytes, 0, nullptr, nullptr),
-          "clEnqueueCopyBuffer");
+    enqueue("clEnqueueCopyBuffer", {}, clEnqueueCopyBuffer, handleOf(from), handleOf(to), range.fromOffset,
+            range.toOffset, range.bytes);
   }
 
   void prepare(const Launch& launch) override {
@@ -131,44 +154,55 @@ class OpenClDriver final : public Driver {
     refuseForkedChild();
     ReadyLaunch& ready = launches_[number];
     setArguments(ready, arguments);
-    cl_event event = nullptr;
-    check(
-        clEnqueueNDRangeKernel(queue_.get(), ready.object.get(), static_cast<cl_uint>(ready.grid.size()),
-                               nullptr, ready.grid.data(), ready.group.empty() ? nullptr : ready.group.data(),
-                               0, nullptr, profile_ ? &event : nullptr),
-        "clEnqueueNDRangeKernel", ready.kernel->name);
+    enqueue("clEnqueueNDRangeKernel", number, clEnqueueNDRangeKernel, ready.object.get(),
+            static_cast<cl_uint>(ready.grid.size()), nullptr, ready.grid.data(),
+            ready.group.empty() ? nullptr : ready.group.data());
     ready.lastWait = waits_;
-    if (profile_) events_.emplace_back(number, Event(event));
   }
 
   void finish() override {
     wait([&] { check(clFinish(queue_.get()), "clFinish"); });
   }
 
-  std::vector<Timing> takeTimings() override {
-    std::vector<Timing> timings;
-    for (const auto& entry : std::exchange(events_, {})) {
-      const auto at = [&](cl_profiling_info moment) {
-        return query<cl_ulong>("clGetEventProfilingInfo", clGetEventProfilingInfo, entry.second.get(),
-                               moment);
-      };
-      timings.push_back({entry.first, at(CL_PROFILING_COMMAND_QUEUED), at(CL_PROFILING_COMMAND_START),
-                         at(CL_PROFILING_COMMAND_END)});
-    }
-    return timings;
-  }
+  std::vector<Timing> takeTimings() override { return std::exchange(timings_, {}); }
 
  private:
-  /// Makes a call that waits for the queue. That is where a kernel's crash comes to light.
+  /// Calls one of the `clEnqueue…` functions, less its queue and its events.
+  void enqueue(std::string_view call, std::optional<int> launch, auto function, auto... arguments) {
+    refuseForkedChild();
+    cl_event event = nullptr;
+    check(function(queue_.get(), arguments..., 0, nullptr, keepsEvents_ ? &event : nullptr), call,
+          launch ? launches_[*launch].kernel->name : std::string_view());
+    if (keepsEvents_) commands_.push_back({Event(event), launch});
+  }
+
+  /// Makes a call that waits for the queue. That is where a kernel's crash comes to light, though OpenCL
+  /// promises to report it only to those who wait for the kernel's own event.
   void wait(const auto& call) {
     refuseForkedChild();
+    const std::vector<Command> commands = std::exchange(commands_, {});
+    std::vector<cl_event> events;
+    events.reserve(commands.size());
+    for (const Command& command : commands) events.push_back(command.event.get());
     try {
       call();
+      if (!events.empty()) check(clWaitForEvents(events.size(), events.data()), "clWaitForEvents");
     } catch (const DeviceError& fault) {
+      sharedContexts().withdraw(context_);
       throw DeviceError(fault.what() + suspects());
     }
     staged_.clear();
     ++waits_;
+    for (const Command& command : commands)
+      if (profile_ && command.launch) timings_.push_back(timingOf(command));
+  }
+
+  static Timing timingOf(const Command& command) {
+    const auto at = [&](cl_profiling_info moment) {
+      return query<cl_ulong>("clGetEventProfilingInfo", clGetEventProfilingInfo, command.event.get(), moment);
+    };
+    return {*command.launch, at(CL_PROFILING_COMMAND_QUEUED), at(CL_PROFILING_COMMAND_START),
+            at(CL_PROFILING_COMMAND_END)};
   }
 
   std::string suspects() const {
@@ -186,6 +220,7 @@ class OpenClDriver final : public Driver {
     for (cl_uint i = 0; i < arguments.size(); ++i) {
       const auto set = [&](int64_t mark, const auto& value) {
         if (ready.given[i] == mark) return;
+        ready.given[i] = -1;  // A call that fails may leave the argument unset.
         check(clSetKernelArg(ready.object.get(), i, sizeof value, &value), "clSetKernelArg",
               ready.kernel->name);
         ready.given[i] = mark;
@@ -195,14 +230,15 @@ class OpenClDriver final : public Driver {
     }
   }
 
-  const bool cpu_, onHost_, profile_;
+  const bool cpu_, onHost_, profile_, keepsEvents_;
   std::shared_ptr<_cl_context> context_;
   Queue queue_;
   LoadedTarget loaded_;
   Transfers transfers_;
   std::vector<ReadyLaunch> launches_;
   std::vector<std::vector<std::byte>> staged_;  ///< What queued writes read.
-  std::vector<std::pair<int, Event>> events_;
+  std::vector<Command> commands_;               ///< Since the last wait.
+  std::vector<Timing> timings_;
   int64_t waits_ = 0;
 };
 

@@ -74,6 +74,7 @@ Hardware describeHardware(cl_device_id device) {
   const auto floats = ask<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   Hardware hardware{
       .id = device,
+      .platformId = platform,
       .name = askText(device, CL_DEVICE_NAME),
       .platform = ofPlatform(CL_PLATFORM_NAME),
       .driver = askText(device, CL_DRIVER_VERSION),
@@ -81,6 +82,7 @@ Hardware describeHardware(cl_device_id device) {
       .gpu = (type & CL_DEVICE_TYPE_GPU) != 0,
       .cpu = (type & CL_DEVICE_TYPE_CPU) != 0,
       .bigEndian = !ask<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE),
+      .outdated = version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1"),
       .distant = !ask<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY),
       .fp64 = extends("cl_khr_fp64"),
       .int64 = askText(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" || extends("cles_khr_int64"),

@@ -12,11 +12,13 @@ namespace xirrt::opencl {
 
 struct Hardware {
   cl_device_id id = nullptr;  ///< Not owned: a root device, or that of a queue which is kept.
+  cl_platform_id platformId = nullptr;
   std::string name, platform, driver;
   std::string versions;  ///< Of the platform and the device.
   std::string fault;     ///< Why the driver could say nothing of it, if so.
   bool gpu = false, cpu = false, bigEndian = false;
-  bool distant = false;  ///< Its memory is not the host's.
+  bool outdated = false;  ///< It is older than OpenCL 1.2.
+  bool distant = false;   ///< Its memory is not the host's.
   bool fp64 = false, int64 = true, spirv = false, roundsDivideAndSqrt = false;
   /// Of f32. OpenCL demands all three of f64.
   bool keepsSubnormals = false, fusesMultiplyAdd = false, roundsToNearest = true;

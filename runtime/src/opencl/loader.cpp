@@ -6,6 +6,7 @@
 
 #include "../kernel_cache.h"
 #include "target_choice.h"
+#include "xirrt/host_memory.h"
 
 namespace xirrt::opencl {
 namespace {
@@ -110,7 +111,7 @@ class Loader {
 
     const std::string key = KernelCache::keyOf(
         {text, flags, hardware_.name, hardware_.platform, hardware_.driver, hardware_.versions});
-    if (Program program = findBuilt(key)) return program;
+    if (Program program = findBuilt(key, flags)) return program;
     Program program = build(code, text, flags);
     try {
       if (const std::string binary = binaryOf(program); !binary.empty()) cache_.store(key, binary);
@@ -120,12 +121,13 @@ class Loader {
     return program;
   }
 
-  /// Null if there is no entry, or the driver no longer takes it.
-  Program findBuilt(const std::string& key) {
+  /// Null if there is no entry, or the driver no longer takes it. OpenCL defines the build of a binary only
+  /// with the flags that made it.
+  Program findBuilt(const std::string& key, const std::string& flags) {
     const std::optional<std::string> binary = cache_.find(key);
     if (!binary) return nullptr;
     try {
-      Program program = build(Code::Binary, *binary, flagsFor(Code::Binary));
+      Program program = build(Code::Binary, *binary, flags);
       ++report_.cachedModules;
       return program;
     } catch (const Error&) {
@@ -170,13 +172,19 @@ class Loader {
 
   void checkKernel(const Program& program, const Kernel& kernel) const {
     const KernelObject object = createKernel(program, kernel.name);
-    // NVIDIA's driver reports 256 for every kernel, but runs the size that a kernel requires.
+    // NVIDIA's driver reports 256 for every kernel and 48 KB of local memory, but runs what a kernel
+    // requires.
     if (hardware_.computeCapability != 0) return;
-    size_t allowed = 0;
-    check(clGetKernelWorkGroupInfo(object.get(), hardware_.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof allowed,
-                                   &allowed, nullptr),
-          "clGetKernelWorkGroupInfo", kernel.name);
-    checkWorkGroup(kernel, static_cast<int64_t>(allowed), "the driver allows it");
+    const auto ask = [&]<class T>(T answer, cl_kernel_work_group_info question) {
+      check(clGetKernelWorkGroupInfo(object.get(), hardware_.id, question, sizeof answer, &answer, nullptr),
+            "clGetKernelWorkGroupInfo", kernel.name);
+      return static_cast<int64_t>(answer);
+    };
+    checkWorkGroup(kernel, ask(size_t{}, CL_KERNEL_WORK_GROUP_SIZE), "the driver allows it");
+    // The manifest knows neither what the driver adds, nor what a kernel in OpenCL C declares by hand.
+    if (const int64_t local = ask(cl_ulong{}, CL_KERNEL_LOCAL_MEM_SIZE); local > hardware_.localBytes)
+      throw Error(describeShortage("kernel " + kernel.name, local, "the device's local memory is",
+                                   hardware_.localBytes));
   }
 
   cl_context context_;

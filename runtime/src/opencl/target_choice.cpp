@@ -38,6 +38,9 @@ void checkArithmetic(Order order, const Hardware& hardware) {
                   nameOf(order), fmt::join(faults, ", and ")));
 }
 
+/// OpenCL sets these counts, and has no query for them.
+int64_t mostArguments(const Hardware& hardware) { return hardware.parameterBytes <= 1024 ? 128 : 255; }
+
 void checkLaunches(const std::vector<Step>& steps, const Target& target, const Hardware& hardware) {
   for (const Step& step : steps) {
     if (step.loop) checkLaunches(step.loop->body, target, hardware);
@@ -61,6 +64,8 @@ void checkLaunches(const std::vector<Step>& steps, const Target& target, const H
     if (bytes > hardware.parameterBytes)
       refuse(
           fmt::format("has {} bytes of arguments, but the device allows {}", bytes, hardware.parameterBytes));
+    if (const int64_t most = mostArguments(hardware); std::ssize(launch.arguments) > most)
+      refuse(fmt::format("has {} arguments, but the device allows {}", launch.arguments.size(), most));
     const int64_t items =
         launch.grid.empty() ? launch.groups * kernel.workGroup : std::ranges::max(launch.grid);
     if (hardware.addressBytes < int64_t{sizeof(uint64_t)} && items > UINT32_MAX)
@@ -111,6 +116,7 @@ void checkWorkGroup(const Kernel& kernel, int64_t allowed, std::string_view who)
 
 void checkFit(const Manifest& manifest, const Target& target, const Hardware& hardware) {
   if (!speaks(hardware, target.name)) throw Error("the device is not an NVIDIA GPU of that generation");
+  if (hardware.outdated) throw Error("the device is older than OpenCL 1.2");
   if (hardware.bigEndian) throw Error("the device is big-endian, but bundles are little-endian");
   // The embedded profile allows this, and the results would be wrong unseen.
   if (!hardware.roundsToNearest) throw Error("the device lacks IEEE rounding, infinities or NaNs");
