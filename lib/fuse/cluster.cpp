@@ -113,10 +113,28 @@ bool Cluster::isFull() const {
   return size_ > kLargestKernel * 7 / 8 || inputs_.size() + outputs_ > kMostBuffers * 7 / 8;
 }
 
-std::string_view Cluster::excess() const {
+/// A loop that may be endless stops only for a check that has run. Rows may run in turn, and that is the
+/// program's own order only if they are items of an `each` that holds both the check and the loop.
+bool Cluster::outrunsCheck() const {
+  for (const Member& member : group_.members) {
+    const Stage& update = *member.stage;
+    if (update.kind != Stage::Kind::Update || update.key.empty() || !memberOf(update.loop)) continue;
+    for (const Member& before : std::span(group_.members).first(positions_.at(update.loop))) {
+      if (before.stage->kind != Stage::Kind::Check) continue;
+      const std::vector<Expr>& key = before.stage->key;
+      Uses shared;
+      for (size_t i = 0; i < update.key.size() && key[i] == update.key[i]; i += 2) shared |= key[i + 1]->uses;
+      if (meets(before.rowBits(), ~shared)) return true;
+    }
+  }
+  return false;
+}
+
+std::string_view Cluster::obstacle() const {
   if (size_ > kLargestKernel) return "the kernel would be too large for a driver to build quickly";
   if (inputs_.size() + outputs_ > kMostBuffers || large_ > mostLarge_)
     return "the kernel would have too many arguments";
+  if (outrunsCheck()) return "a loop that may be endless must wait for the checks before it";
   return {};
 }
 

@@ -35,8 +35,8 @@ class Cluster {
   bool absorbs(const Stage& stage) const;
   /// Whether it is so near a limit that it should take no more.
   bool isFull() const;
-  /// Why the kernel is too large, or nothing.
-  std::string_view excess() const;
+  /// Why it cannot be one kernel, whatever its layout; or nothing.
+  std::string_view obstacle() const;
 
   const Group& group() const { return group_; }
   Group& group() { return group_; }
@@ -44,6 +44,7 @@ class Cluster {
 
  private:
   void constrain(const Stage& stage, const Member& member, Index offset, std::vector<int>& axes) const;
+  bool outrunsCheck() const;
   int64_t sizeOf(const Member& member) const;
 
   ExprPool* exprs_;

@@ -101,7 +101,7 @@ class Fuser {
 
   /// The time of `cluster`, or infinity and the reason.
   double timeOf(const Cluster& cluster, std::string& reason) const {
-    std::string_view obstacle = cluster.excess();
+    std::string_view obstacle = cluster.obstacle();
     if (obstacle.empty()) {
       const Estimate best = estimate(context_.exprs, cluster.group(), context_.device, context_.schedule);
       if (best.obstacle.empty()) return best.microseconds;
@@ -180,10 +180,7 @@ class Fuser {
     return wary == stages.end() ? -1 : (*wary)->outermostSite;
   }
 
-  static bool mayJoin(const Slot& slot, const Stages& stages) {
-    if (!slot.cluster || slot.cluster->isFull()) return false;
-    return slot.firstSite >= warySiteOf(stages) || slot.cluster->group().rows.empty();
-  }
+  static bool hasRoom(const Slot& slot) { return slot.cluster && !slot.cluster->isFull(); }
 
   /// The slots that `stages` read, latest first.
   std::vector<Slot*> producersOf(const Stages& stages) {
@@ -211,7 +208,7 @@ class Fuser {
     const auto consider = [&](Slot* slot) {
       const bool inOrder =
           slot && slot->time >= 0 && (slot->open || producers.empty() || slot->time >= producers[0]->time);
-      if (inOrder && mayJoin(*slot, stages) && candidates.size() < kMostCandidates &&
+      if (inOrder && hasRoom(*slot) && candidates.size() < kMostCandidates &&
           std::ranges::count(candidates, slot) == 0) {
         candidates.push_back(slot);
       }
@@ -288,8 +285,7 @@ class Fuser {
     for (Slot* slot : candidates) attempt({slot});
     std::vector<Slot*> united;
     std::ranges::copy_if(producers, std::back_inserter(united), [&](const Slot* slot) {
-      return slot->open && mayJoin(*slot, stages) &&
-             slot->cluster->group().members.size() <= kMostMembersToUnite;
+      return slot->open && hasRoom(*slot) && slot->cluster->group().members.size() <= kMostMembersToUnite;
     });
     if (united.size() > 1 && united.size() <= 2 * kMostCandidates) attempt(united);
     return best;

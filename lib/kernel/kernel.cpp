@@ -135,16 +135,22 @@ Instr* Kernel::create(Instr instr) {
 }
 
 int64_t Kernel::localBytes() const {
+  constexpr int64_t kAlignment = 16;
   int64_t bytes = 0;
   for (const Memory& memory : memories)
-    bytes += memory.space == Memory::Space::Local ? memory.size * bytesOf(memory.type) : 0;
+    bytes +=
+        memory.space == Memory::Space::Local ? roundUp(memory.size * bytesOf(memory.type), kAlignment) : 0;
   return bytes;
 }
 
 std::vector<const Memory*> Kernel::parameters() const {
+  std::vector<bool> used(memories.size());
+  forEachInstr(body, [&](const Instr& instr) {
+    if (instr.memory) used[instr.memory->id] = true;
+  });
   std::vector<const Memory*> globals;
   for (const Memory& memory : memories) {
-    if (memory.space == Memory::Space::Global) globals.push_back(&memory);
+    if (memory.space == Memory::Space::Global && used[memory.id]) globals.push_back(&memory);
   }
   return globals;
 }

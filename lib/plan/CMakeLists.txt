@@ -1,1 +1,1 @@
-xir_library(plan SOURCES dispatch.cpp memory.cpp plan.cpp PUBLIC xir_tile)
+xir_library(plan SOURCES dispatch.cpp fit.cpp memory.cpp plan.cpp PUBLIC xir_tile)

@@ -1,22 +1,14 @@
-// Fits kernels to WebGPU's limits on bindings and on the sizes of a dispatch.
+// Binds a kernel's buffers, and shapes its dispatch, by WebGPU's rules.
 #pragma once
 
-#include <functional>
+#include <string>
 
 #include "xir/kernel/dispatch.h"
-#include "xirrt/manifest.h"
 
 namespace xir {
 
-/// The copies around a launch whose arrays are gathered.
-struct Gathering {
-  std::vector<xirrt::Copy> before, after;
-  int64_t bytes = 0;
-};
-
-/// Where the kernel needs more than `mostBuffers`, its status included, moves its smallest into the one
-/// buffer that `shared` gives.
-Gathering gatherBuffers(Kernel& kernel, int64_t mostBuffers, const std::function<int()>& shared);
+/// The buffers that the kernel's parameters lie in.
+std::vector<Dispatch::Binding> bindingsOf(const Kernel& kernel);
 
 /// Whether a driver that bounds the trips of a lane might cut the kernel's loops short.
 bool hasLongLoops(const Kernel& kernel);

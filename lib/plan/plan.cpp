@@ -7,6 +7,7 @@
 #include <set>
 
 #include "dispatch.h"
+#include "fit.h"
 #include "memory.h"
 #include "xir/fuse/cost.h"
 
@@ -82,7 +83,7 @@ class Planner {
         continue;
       }
       Tiled tiled;
-      tileGroups(context_, step.groups, tiled);
+      tileToFit(context_, step.groups, tiled);
       xirrt::Launch& launch =
           addLaunch(planned, tiled, step.groups[0].principal().origin.name, labelOf(step));
       for (const Group& group : step.groups) {
@@ -163,14 +164,12 @@ class Planner {
     const Stage& result = *step.result;
     xirrt::Loop loop{.trips = ceilDiv(result.trips, step.stencil ? step.stencil->steps : 1),
                      .carry = memory_.carryOf(&result),
-                     .rootSite = result.outermostSite};
+                     .path = result.path};
     if (result.count) {
       loop.trips = 0;
       loop.dynamicTrips = {memory_.bufferOf(result.count->stage), result.count->type,
                            result.count->stage->size()};
     }
-    // The host can follow a failure's key only where its own loops are all the regions on the path.
-    if (context_.hasChecks && size_t(result.depth) == loops_.size() && !step.stencil) loop.site = result.site;
     say(fmt::format("The host repeats %{} (line {}) {} times, since {}:", result.origin.name,
                     result.origin.line,
                     loop.dynamicTrips ? "a computed number of" : fmt::to_string(loop.trips), step.reason));
@@ -194,7 +193,8 @@ class Planner {
   xirrt::Launch& addLaunch(std::vector<xirrt::Step>& steps, Tiled& tiled, const std::string& name,
                            std::string label) {
     removeUnused(tiled.kernel);
-    const Gathering gathering = request_.device.wgsl ? gather(tiled) : Gathering();
+    requireRoom(tiled.kernel, request_.device, label);
+    const Gathering gathering = gather(tiled);
     for (const xirrt::Copy& copy : gathering.before) steps.push_back({.copy = copy});
     steps.push_back({.launch = launchOf(tiled, name, std::move(label))});
     for (const xirrt::Copy& copy : gathering.after) steps.push_back({.copy = copy});
@@ -202,8 +202,8 @@ class Planner {
   }
 
   Gathering gather(Tiled& tiled) {
-    tiled.kernel.reports |= hasLongLoops(tiled.kernel);
-    Gathering gathering = gatherBuffers(tiled.kernel, request_.device.buffers,
+    tiled.kernel.reports |= request_.device.wgsl && hasLongLoops(tiled.kernel);
+    Gathering gathering = gatherBuffers(tiled.kernel, request_.device,
                                         [&] { return bufferFor(gathered_, BufferKind::Scratch); });
     if (gathering.before.empty()) return gathering;
     int64_t& bytes = memory_.buffers()[*gathered_].bytes;

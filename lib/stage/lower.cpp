@@ -207,12 +207,8 @@ std::vector<Index> Lowering::rotated(const Operation& op) {
     if (std::ranges::adjacent_find(amounts, uneven) == amounts.end()) {
       shift = shift + copy * step;
     } else {
-      Stage table{.kind = Stage::Kind::Constant,
-                  .type = Scalar::I64,
-                  .origin = originOf(op.value),
-                  .items = Array(Type{Scalar::I64, {int64_t(amounts.size())}})};
-      std::ranges::transform(amounts, table.items.items<int64_t>().begin(), [](int64_t n) { return n + 1; });
-      shift = exprs_.offsetOf(builder_.add(std::move(table), {{copy}}), length);
+      for (int64_t& amount : amounts) ++amount;
+      shift = exprs_.offsetOf(addTable(op.value, amounts, copy), length);
     }
   }
   point[op.value.axis] = (point[op.value.axis] + shift) % length;
@@ -237,30 +233,6 @@ Expr Lowering::lowerConcat(const Operation& op) {
   Expr a = at(*op.operands[0], replaced(op.axes, axis, 1, within(op.axes[axis], first)));
   Expr b = at(*op.operands[1], replaced(op.axes, axis, 1, within(past, second)));
   return addStage(op.value, exprs_.select(exprs_.negative(past), a, b), op.axes);
-}
-
-/// Each round finds the greatest item below the last round's, or the lowest number when there is none.
-Expr Lowering::lowerTopk(const Operation& op) {
-  constexpr int64_t kMostRoundsWrittenOut = 8;
-  const Value& value = op.value;
-  const int64_t length = value.type.shape[value.axis];
-  Expr item = at(*op.operands[0], op.axes);
-  if (value.numbers[0] >= length) return addStage(value, exprs_.apply(Operator::Eq, item, item), op.axes);
-  const std::vector<Index> lines = spliced<Index>(op.axes, value.axis, 1, {});
-  const auto greatest = [&](Expr of) {
-    return addStage(value, of, lines, Operator::Max, {op.axes[value.axis]});
-  };
-  const auto next = [&](const View& last) {
-    Expr below = exprs_.apply(Operator::Lt, item, last.expr);
-    return greatest(exprs_.select(below, item, exprs_.literal(Number::lowest(item->type))));
-  };
-  View least{greatest(item), lines};
-  if (value.numbers[0] > kMostRoundsWrittenOut && frames_.size() < kLoopBits) {
-    least.expr = addLoop(value, least, {.trips = value.numbers[0] - 1, .uses = item->uses}, next);
-  } else {
-    for (int64_t round = 1; round < value.numbers[0]; ++round) least.expr = next(least);
-  }
-  return addStage(value, exprs_.apply(Operator::Ge, item, least.expr), op.axes);
 }
 
 std::vector<Index> Lowering::freshAxes(std::span<const int64_t> shape, std::span<const Index> taken) {
@@ -299,6 +271,15 @@ Expr Lowering::addStage(const Value& value, Expr body, std::span<const Index> ax
   const Order order = reduced.empty() ? Order::Any : orderOf(reducer, body->type);
   return builder_.add({.origin = originOf(value), .body = body, .reducer = reducer, .order = order},
                       {withItems(axes), std::move(reduced)});
+}
+
+Expr Lowering::addTable(const Value& value, std::span<const int64_t> items, Index at) {
+  Stage table{.kind = Stage::Kind::Constant,
+              .type = Scalar::I64,
+              .origin = originOf(value),
+              .items = Array(Type{Scalar::I64, {std::ssize(items)}})};
+  std::ranges::copy(items, table.items.items<int64_t>().begin());
+  return exprs_.read(builder_.place(std::move(table), {{exprs_.axis(0, std::ssize(items))}}), at);
 }
 
 const Stage* Lowering::addWhole(const Value& value, Expr body, std::vector<Index> axes) {

@@ -46,22 +46,7 @@ void Lowering::addCheck(const Operation& op, Expr fails, std::span<const Index> 
   check.key.insert(check.key.end(), numbers.begin(), numbers.end());
   sites_.push_back(
       {xirrt::Site::Kind::Check, int(numbers.size()), std::move(message), std::move(afterValue)});
-  if (!frames_.empty() && op.value.op != Op::Region && std::ranges::all_of(axes, &Index::isConstant)) {
-    Expr& refused = frames_.back().refused[axesOf(check.body->uses)];
-    Expr either = refused ? exprs_.apply(Or, refused, check.body) : check.body;
-    refused = builder_.add({.origin = check.origin, .body = either}, {withItems({})});
-  }
   builder_.add(std::move(check), {withItems(axes)});
-}
-
-Expr Lowering::unrefused(Uses items) {
-  Expr condition = exprs_.truth(true);
-  for (const Frame& frame : frames_) {
-    for (const auto& [own, refused] : frame.refused) {
-      if (!meets(own, ~items)) condition = exprs_.apply(And, condition, exprs_.apply(Not, refused));
-    }
-  }
-  return condition;
 }
 
 Expr Lowering::reached(Uses uses, bool mayRunAnyway) {
@@ -154,9 +139,6 @@ Expr Lowering::lowerRepeat(const Operation& op, std::vector<View> arguments) {
   if (plan.trips <= 0) return initial;
   Expr runs = reached(plan.uses, plan.trips != kUnbounded);
   plan.uses |= reached(~Uses())->uses;
-  // A count that a check has refused may be endless. The search for the first failure runs on through the
-  // check's own region, so it cannot be left to stop the loop.
-  if (plan.trips == kUnbounded) runs = exprs_.apply(And, runs, unrefused(count->uses | runs->uses));
   if (plan.trips == kUnbounded || !runs->isLiteral())
     plan.count = exprs_.select(runs, count, exprs_.number(Scalar::I64, 0));
   // The checks in a loop over an empty state still run, so a single value stands in for it.
@@ -173,14 +155,20 @@ Expr Lowering::addLoop(const Value& value, const View& initial, const LoopPlan& 
   const int depth = int(frames_.size());
   const Space space{withItems(initial.axes, plan.uses | initial.expr->uses)};
   const int site = int(sites_.size());
+  std::vector<xirrt::Level> path;
+  for (const Frame& frame : frames_) {
+    const bool counted = frame.depth < 0 && plan.count && meets(frame.item.uses(), plan.count->uses);
+    path.push_back({frame.site, counted ? frame.item.greatest() + 1 : 1});
+  }
+  path.push_back({site});
   const auto draft = [&](Stage::Kind kind, const Stage* source) {
     return Stage{.kind = kind,
                  .origin = originOf(value),
                  .source = source,
                  .depth = depth,
                  .trips = plan.trips,
-                 .site = site,
-                 .outermostSite = depth == 0 ? site : frames_[0].site};
+                 .path = path,
+                 .outermostSite = path[0].site};
   };
   Expr count = plan.count;
   if (count) {

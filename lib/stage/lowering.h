@@ -1,5 +1,5 @@
-// The state of `lower`. Operations on arrays are in lower.cpp; regions, kernels and checks are in
-// lower_control.cpp.
+// The state of `lower`. Operations on arrays are in lower.cpp, but for lower_topk.cpp; regions, kernels and
+// checks are in lower_control.cpp.
 #pragma once
 
 #include "licence.h"
@@ -42,8 +42,6 @@ class Lowering {
     Index item;            ///< Its axis or counter.
     int depth = -1;        ///< Of a loop.
     Expr count = nullptr;  ///< Of a dynamic loop.
-    /// Whether one of its checks of single values has failed, by the items that they depend on.
-    std::unordered_map<Uses, Expr> refused;
   };
   struct LoopPlan {
     int64_t trips = 0;
@@ -63,7 +61,15 @@ class Lowering {
   std::vector<Index> rotated(const Operation& op);
   Expr lowerLookup(const Operation& op);
   Expr lowerConcat(const Operation& op);
+
   Expr lowerTopk(const Operation& op);
+  Expr thresholdByRounds(const Operation& op, Expr item);
+  View sorted(const Operation& op, Expr item, std::span<const int64_t> masks);
+  Expr thresholdOfSorted(const Operation& op, const View& items);
+  /// Replaces `state` by `step` of it and the trip, in a loop unless the trips are few. `uses` is as a
+  /// plan's.
+  Expr iterate(const Value& value, View state, int64_t trips, Uses uses,
+               const std::function<Expr(const View&, Index)>& step);
 
   void lowerCheck(const Operation& op);
   void addCheck(const Operation& op, Expr fails, std::span<const Index> axes, std::vector<Expr> numbers);
@@ -77,8 +83,6 @@ class Lowering {
   /// Where the enclosing predicates hold and the enclosing loops run, for something that depends on `uses`.
   /// A later pass may move it out of a loop; `mayRunAnyway` says that this would waste no more than time.
   Expr reached(Uses uses, bool mayRunAnyway = false);
-  /// Where no enclosing frame has `refused`, by a check that depends on no items but `items`.
-  Expr unrefused(Uses items);
   /// The start of a failure's key. The first item stands for any `each` that `items` does not name.
   std::vector<Expr> keyOfFrames(Uses items);
 
@@ -92,6 +96,8 @@ class Lowering {
   Order orderOf(Operator reducer, Scalar type) const;
   Expr addStage(const Value& value, Expr body, std::span<const Index> axes, Operator reducer = Operator::Add,
                 std::vector<Index> reduced = {});
+  /// Item `at` of a new constant, as an i64.
+  Expr addTable(const Value& value, std::span<const int64_t> items, Index at);
   const Stage* addWhole(const Value& value, Expr body, std::vector<Index> axes);
   static Origin originOf(const Value& value) { return {value.name, value.position.line}; }
 

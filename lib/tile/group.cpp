@@ -100,29 +100,39 @@ class PhaseEmitter {
 
   void leaveWhenDone(const Member& result, Index counter) {
     const Member& update = *tile_.anatomy.memberOf(result.stage->source);
+    const auto runs = [&](int slot) {
+      return b_.apply(Lt, {b_.position(Scalar::I64, counter),
+                           tile_.evaluate(result.stage->count, tile_.pointOf(result, slot))});
+    };
     Instr* wanted = b_.truth(false);
-    for (int slot = 0; slot < int(tile_.slots.size()); ++slot) {
-      wanted = b_.apply(
-          Or, {wanted, b_.apply(Lt, {b_.position(Scalar::I64, counter),
-                                     tile_.evaluate(result.stage->count, tile_.pointOf(result, slot))})});
-    }
+    for (int slot = 0; slot < int(tile_.slots.size()); ++slot) wanted = b_.apply(Or, {wanted, runs(slot)});
     b_.breakIf(b_.apply(Not, {b_.any(wanted)}));
     if (update.stage->key.empty() || !shop_.context.hasChecks) return;
     // After a failure the count may be nonsense, and the loop endless.
     b_.when(b_.negative((counter + 1) % kTripsPerPoll + -1), [&] {
       Instr* settled = b_.truth(true);
       for (int slot = 0; slot < int(tile_.slots.size()); ++slot) {
-        std::vector<Instr*> key;
-        for (Expr number : update.stage->key)
-          key.push_back(tile_.evaluate(number, tile_.pointOf(update, slot)));
-        if (shop_.context.device.simd)
-          std::ranges::transform(key, key.begin(), [&](Instr* number) { return b_.first(number); });
-        settled = b_.apply(And, {settled, b_.settled(std::move(key))});
+        Instr* finished = b_.apply(Not, {b_.any(runs(slot))});
+        Instr* passed = b_.settled(leastKey(tile_.pointOf(update, slot), runs(slot)));
+        settled = b_.apply(And, {settled, b_.apply(Or, {finished, passed})});
       }
       // Teams share barriers, so all those of a work-group leave together.
       const bool shares = !shop_.context.device.simd && tile_.layout.team > 1;
       b_.breakIf(shares ? shop_.teams.reduce(settled, And, {b_.kernel().lanes}) : settled);
     });
+  }
+
+  /// The key of a trip. The lanes of a vector leave together, and so go by the least of those that still run.
+  std::vector<Instr*> leastKey(const Point& update, Instr* runs) {
+    std::vector<Instr*> key;
+    for (Expr expression : update.member->stage->key) {
+      Instr* own = key.emplace_back(tile_.evaluate(expression, update));
+      if (!shop_.context.device.simd || !own->varying) continue;
+      Instr* never = b_.literal(Number::identityOf(Min, own->type));
+      key.back() = shop_.teams.reduce(b_.apply(Select, {runs, own, never}), Min, {b_.kernel().lanes});
+      runs = b_.apply(And, {runs, b_.apply(Eq, {own, key.back()})});
+    }
+    return key;
   }
 
   /// A loop that can keep its state as it is, and never looks at its counter, has ended once a trip changes
@@ -244,7 +254,8 @@ void tileGroups(const TileContext& context, std::span<const Group> groups, Tiled
   std::vector<Side> sides;
   for (const Group& group : groups) {
     Anatomy anatomy(context.pool.exprs, group, group.strategy);
-    const Layout layout = chooseLayout(context.pool.exprs, anatomy, context.device, context.schedule);
+    Layout layout = chooseLayout(context.pool.exprs, anatomy, context.device, context.schedule);
+    if (context.frugal) layout.columnSums = 0;
     sides.push_back({std::move(anatomy), layout});
     kernel.lanes = std::max(kernel.lanes, int(layout.lanes()));
     kernel.resident = std::max(kernel.resident, int(layout.resident));

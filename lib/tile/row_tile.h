@@ -36,7 +36,7 @@ struct Workshop {
         exprs(context.pool.exprs),
         builder(kernel, exprs.indices()),
         evaluate(context, builder),
-        teams(builder, context.device) {}
+        teams(builder, context.device, context.frugal) {}
 
   const TileContext& context;
   ExprPool& exprs;

@@ -228,9 +228,10 @@ class SweepEmitter {
     const Device& device = shop_.context.device;
     const int64_t lanes = b_.kernel().lanes, width = member.innerSize();
     const int64_t parts = std::min(team_.count, team_.count * team_.stride / (device.ptx ? device.lanes : 1));
-    if (device.simd || phase_.anchors.size() > 1 || tile_.anatomy.factsOf(member).storage != Storage::Local ||
-        tile_.slots.size() > 1 || tile_.layout.team < lanes || inner_.blocks() > 1 || parts < 2 ||
-        parts > kMostParts || parts * roundUp(width, 4) * bytesOf(stage.type) > kMostBytes)
+    if (device.simd || shop_.context.frugal || phase_.anchors.size() > 1 ||
+        tile_.anatomy.factsOf(member).storage != Storage::Local || tile_.slots.size() > 1 ||
+        tile_.layout.team < lanes || inner_.blocks() > 1 || parts < 2 || parts > kMostParts ||
+        parts * roundUp(width, 4) * bytesOf(stage.type) > kMostBytes)
       return false;
     std::vector<Partial> partials;
     for (Instr* sum : sums) partials.push_back({sum, stage.reducer});

@@ -5,9 +5,9 @@
 namespace xir {
 namespace {
 
-/// The most values that a lane reads in one round, and the scratch space of one type that a round may fill.
+/// The most values that a lane reads in one round, and the items of one type that all may write in it.
 constexpr int64_t kRadix = 16;
-constexpr int64_t kScratchBytes = 2048;
+constexpr int64_t kScratchItems = 512;
 
 }  // namespace
 
@@ -34,7 +34,8 @@ void TeamReducer::reduce(std::span<Partial> partials, Team team) {
   Team agreed{reduceInWarps(partials, team), team.stride};
   while (agreed.count < team.count) {
     const int64_t count = std::min(team.count / agreed.count, kRadix);
-    const auto batch = size_t(std::max<int64_t>(1, kScratchBytes / (lanes / agreed.count * 4)));
+    const auto batch =
+        size_t(std::max<int64_t>(1, (frugal_ ? lanes : kScratchItems) / (lanes / agreed.count)));
     for (size_t first = 0; first < partials.size(); first += batch) {
       reduceThroughMemory(partials.subspan(first, std::min(batch, partials.size() - first)), agreed, count);
     }

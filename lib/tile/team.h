@@ -20,7 +20,8 @@ struct Partial {
 
 class TeamReducer {
  public:
-  TeamReducer(KernelBuilder& builder, const Device& device) : builder_(builder), device_(device) {}
+  TeamReducer(KernelBuilder& builder, const Device& device, bool frugal)
+      : builder_(builder), device_(device), frugal_(frugal) {}
 
   /// Every lane of the work-group must take part.
   void reduce(std::span<Partial> partials, Team team);
@@ -46,6 +47,7 @@ class TeamReducer {
 
   KernelBuilder& builder_;
   const Device& device_;
+  bool frugal_;
   std::map<Scalar, Memory*> scratch_, parts_;
 };
 

@@ -199,7 +199,7 @@ class QueueExecutor final : public Executor {
     }
     given_.clear();
     for (const Argument& argument : launch.arguments) {
-      given_.push_back(argument.kind == Argument::Kind::Counter ? Given{.trip = loops_[argument.index].trip}
+      given_.push_back(argument.kind == Argument::Kind::Counter ? Given{.trip = loops_[argument.index].trip()}
                                                                 : Given{&buffers_[argument.index]});
     }
     driver_->launch(number, given_);
@@ -209,45 +209,28 @@ class QueueExecutor final : public Executor {
 
   void queueLoop(const Loop& loop, const std::vector<ReadyStep>& body) {
     const Carry& carry = loop.carry;
-    const int64_t trips = loop.dynamicTrips ? readTrips(*loop.dynamicTrips) : loop.trips;
-    if (trips == 0) buffers_.copy({carry.initial, carry.result, carry.bytes});
-    loops_.push_back({&loop});
-    for (int64_t trip = 0; trip < trips; ++trip) {
-      loops_.back().trip = trip;
+    loops_.emplace_back(loop, loop.dynamicTrips ? readCounts(*loop.dynamicTrips) : std::vector{loop.trips});
+    int latest = carry.initial;
+    for (int64_t left = loops_.back().trips(); left > 0; --left, loops_.back().advance()) {
       if (++stepsSinceWait_ >= kStepsBetweenWaits) synchronize();
-      if (!tripMatters()) break;
-      buffers_.pointAlias(carry.current, trip == 0 ? carry.initial : carry.next);
-      buffers_.pointAlias(carry.next, (trips - 1 - trip) % 2 == 0 ? carry.result : carry.spare);
+      if (statusBuffer_ && !status_.couldLower(OpenLoop::leastKey(loops_))) break;
+      buffers_.pointAlias(carry.current, latest);
+      latest = left % 2 == 1 ? carry.result : carry.spare;
+      buffers_.pointAlias(carry.next, latest);
       queueSteps(body);
     }
+    // Though a failure has stopped the loop, the items that had finished may yet fail before it.
+    if (latest != carry.result) buffers_.copy({latest, carry.result, carry.bytes});
     loops_.pop_back();
   }
 
-  int64_t readTrips(const TripCount& count) {
+  std::vector<int64_t> readCounts(const TripCount& count) {
     const Array counts(Type{count.scalar, {count.count}});
     buffers_.read(count.buffer, counts.bytes());
     // A count that comes of a failed check may be absurd, so the loop needs to know of the failure.
     synchronize();
     const Array wide = convertItems(counts, Scalar::I64, "a count of trips");
-    int64_t trips = 0;
-    for (const int64_t item : wide.items<int64_t>()) trips = std::max(trips, item);
-    return trips;
-  }
-
-  /// False once a failure is known that nothing in the innermost loop's coming trip, or its later ones, can
-  /// precede.
-  bool tripMatters() {
-    if (!statusBuffer_) return true;
-    keyPrefix_.clear();
-    for (const auto& [loop, trip] : loops_) {
-      if (!loop->site) {
-        keyPrefix_.assign(1, loop->rootSite);
-        break;
-      }
-      keyPrefix_.push_back(*loop->site);
-      keyPrefix_.push_back(trip);
-    }
-    return status_.couldLower(keyPrefix_);
+    return {wide.items<int64_t>().begin(), wide.items<int64_t>().end()};
   }
 
   /// Waits for all that is queued. Reading the status, where there is one, is that wait.
@@ -271,11 +254,6 @@ class QueueExecutor final : public Executor {
     if (statusBuffer_) buffers_.write(*statusBuffer_, std::as_bytes(status_.words()));
   }
 
-  struct OpenLoop {
-    const Loop* loop;
-    int64_t trip = 0;
-  };
-
   std::unique_ptr<Driver> driver_;
   const Manifest& manifest_;
   const bool profile_;
@@ -296,7 +274,6 @@ class QueueExecutor final : public Executor {
   std::optional<int> statusBuffer_;
   bool statusClear_ = false;     ///< The device's buffer is set for a first run, not for a search.
   std::vector<OpenLoop> loops_;  ///< Around the step being queued, the outermost first.
-  std::vector<uint64_t> keyPrefix_;
   int64_t stepsSinceWait_ = 0;
   std::optional<int> waitedFor_;  ///< The last `Launch::site` of this run.
 };

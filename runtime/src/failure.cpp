@@ -19,6 +19,36 @@ constexpr int64_t kMaxRegionsInKey = 64;
 
 }  // namespace
 
+OpenLoop::OpenLoop(const Loop& loop, std::vector<int64_t> counts)
+    : path_(loop.path), counts_(std::move(counts)) {
+  for (const int64_t count : counts_) trips_ = std::max(trips_, count);
+  skipFinished();
+}
+
+void OpenLoop::advance() {
+  ++trip_;
+  skipFinished();
+}
+
+void OpenLoop::skipFinished() {
+  while (item_ < std::ssize(counts_) && counts_[item_] <= trip_) ++item_;
+}
+
+std::vector<uint64_t> OpenLoop::leastKey(std::span<const OpenLoop> nest) {
+  const std::span<const Level> path = nest.back().path_;
+  std::vector<uint64_t> key(2 * path.size());
+  int64_t item = nest.back().item_;
+  for (size_t depth = path.size(); depth-- > 0; item /= path[depth].items) {
+    key[2 * depth] = path[depth].site;
+    key[2 * depth + 1] = item % path[depth].items;
+  }
+  // A loop that has been moved out of another stands for its first trip.
+  for (const OpenLoop& open : nest) {
+    if (const size_t depth = open.path_.size() - 1; depth < path.size()) key[2 * depth + 1] = open.trip_;
+  }
+  return key;
+}
+
 Status::Status(std::span<const Site> sites) : sites_(sites), words_(bytesFor(sites) / sizeof(uint32_t)) {
   reset();
 }

@@ -11,6 +11,28 @@
 
 namespace xirrt {
 
+/// A loop that the host is running.
+class OpenLoop {
+ public:
+  /// `counts` are those of its items, or one for them all.
+  OpenLoop(const Loop& loop, std::vector<int64_t> counts);
+
+  int64_t trips() const { return trips_; }
+  int64_t trip() const { return trip_; }
+  void advance();
+
+  /// No failure in the coming trip of the last of `nest`, or in a later one, has a key that begins lower.
+  static std::vector<uint64_t> leastKey(std::span<const OpenLoop> nest);
+
+ private:
+  void skipFinished();
+
+  std::span<const Level> path_;
+  std::vector<int64_t> counts_;
+  int64_t trips_ = 0, trip_ = 0;
+  int64_t item_ = 0;  ///< The first that needs this trip.
+};
+
 /// The host's copy of the status buffer, and the search for the least key.
 class Status {
  public:

@@ -43,9 +43,9 @@ void members(Carry& c, auto f) {
   f("result", c.result); f("spare", c.spare); f("bytes", c.bytes);
 }
 void members(TripCount& t, auto f) { f("buffer", t.buffer); f("scalar", t.scalar); f("count", t.count); }
+void members(Level& l, auto f) { f("site", l.site); f("items", l.items); }
 void members(Loop& l, auto f) {
-  f("trips", l.trips); f("dynamic_trips", l.dynamicTrips); f("site", l.site); f("root_site", l.rootSite);
-  f("carry", l.carry); f("body", l.body);
+  f("trips", l.trips); f("dynamic_trips", l.dynamicTrips); f("carry", l.carry); f("body", l.body); f("path", l.path);
 }
 void members(Step& s, auto f) { f("launch", s.launch); f("loop", s.loop); f("copy", s.copy); }
 void members(Module& m, auto f) {

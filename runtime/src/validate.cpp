@@ -179,8 +179,11 @@ class TargetChecker {
   }
 
   void checkLoop(const Loop& loop, int depth) {
-    require(loop.trips >= 0 && loop.rootSite >= 0, "a loop has a negative count or site");
-    if (loop.site) at(manifest_.sites, *loop.site, "site");
+    require(loop.trips >= 0, "a loop has a negative count");
+    for (const Level& level : loop.path) {
+      at(manifest_.sites, level.site, "site");
+      require(level.items > 0, "a region around a loop cannot have {} items", level.items);
+    }
     if (const auto& trips = loop.dynamicTrips) {
       require(isInteger(trips->scalar), "a count of trips cannot be {}", nameOf(trips->scalar));
       checkRoom(trips->buffer, checkedBytes(trips->scalar, {trips->count}));

@@ -69,7 +69,8 @@ struct Stage {
   // A loop's state, update and result all hold these.
   int depth = -1;     ///< How many regions enclose the loop in the source, which numbers its counter.
   int64_t trips = 0;  ///< The most trips that it makes.
-  int site = 0, outermostSite = 0;  ///< A call has the second too.
+  std::vector<xirrt::Level> path;
+  int outermostSite = 0;  ///< A call has this too.
   /// Result: the trips that each item needs, if that is known only on the device, as a read. The loop makes
   /// the most of them.
   Expr count = nullptr;

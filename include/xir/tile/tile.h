@@ -19,6 +19,9 @@ struct TileContext {
   const Schedule& schedule;
   std::function<Place(const Stage*)> placeOf;
   bool hasChecks = false;
+  /// Gives up speed for memory: beside what its members keep, a kernel has one item of each type for each
+  /// lane.
+  bool frugal = false;
 };
 
 struct Tiled {

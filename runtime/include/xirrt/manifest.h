@@ -104,17 +104,22 @@ struct TripCount {
   int64_t count = 1;
 };
 
+/// A region of the source: a loop, or one around it.
+struct Level {
+  int site = 0;
+  /// Of an `each` whose items have counts of their own, which lie in row order over all such levels.
+  int64_t items = 1;
+};
+
 struct Step;
 
 struct Loop {
   int64_t trips = 0;
   std::optional<TripCount> dynamicTrips;  ///< Replaces `trips`.
-  std::optional<int> site;                ///< Its entry in `Manifest::sites`, if the program has checks.
   Carry carry;
   std::vector<Step> body;
-  /// Used when `site` is unset, as it is inside an `each`: no failure in this loop has a key that begins with
-  /// a lower site. That is the outermost region around the loop, or the loop itself.
-  int rootSite = 0;
+  /// The regions around it, the outermost first, and then itself. With none, it never stops for a failure.
+  std::vector<Level> path;
 };
 
 /// Exactly one member is set.

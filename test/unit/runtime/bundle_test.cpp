@@ -18,7 +18,7 @@ Maker fullBundle() {
   maker.add({.kind = Buffer::Kind::Constant, .bytes = 4096, .file = "weights"});
   const Carry carry = maker.carry(0, 3);
   const Step body = maker.launch("step", 3, {buffer(carry.current), buffer(carry.next), counter(0)});
-  maker.target().steps.push_back({.loop = Loop{0, TripCount{1, Scalar::I32, 2}, 0, carry, {body}, 1}});
+  maker.target().steps.push_back({.loop = Loop{0, TripCount{1, Scalar::I32, 2}, carry, {body}, {{0, 2}}}});
   return maker;
 }
 
@@ -31,7 +31,7 @@ TEST_CASE("a bundle reads back as it was written") {
   CHECK(read->manifest.sites[1].message == "\"é\"\n");
   CHECK(read->manifest.sites[1].afterValue == "");
   CHECK_FALSE(read->manifest.sites[0].afterValue);
-  CHECK(read->manifest.targets[0].steps[1].loop.value().rootSite == 1);
+  CHECK(read->manifest.targets[0].steps[1].loop.value().path[0].items == 2);
   CHECK(encodeBundle(*read) == encodeBundle(maker.bundle));
 }
 
@@ -106,7 +106,8 @@ TEST_CASE("a manifest must refer to things that suit") {
   refused(launch.kernel, 9, "there is no kernel 9");
   refused(launch.arguments[0], counter(0), "in no loop at depth 0");
   refused(launch.arguments[0].written, true, "kernel add cannot write buffer 0");
-  refused(loop.site, 2, "there is no site 2");
+  refused(loop.path[0].site, 2, "there is no site 2");
+  refused(loop.path[0].items, 0, "cannot have 0 items");
   refused(loop.dynamicTrips.value().count, 3, "cannot hold 12 bytes");
   refused(loop.carry.result, 0, "cannot write buffer 0");
   refused(loop.carry.next, loop.carry.current, "not a free alias");

@@ -44,7 +44,7 @@ Maker checker() {
   const Step body = maker.launch("inLoop", 3, {buffer(status), buffer(during), counter(0)});
   maker.target().steps = {plain(after, 3),
                           plain(before, 0),
-                          {.loop = Loop{0, TripCount{trips}, 1, maker.carry(trips, 0), {body}}}};
+                          {.loop = Loop{0, TripCount{trips}, maker.carry(trips, 0), {body}, {{1}}}}};
   maker.output(trips, 1);
   return maker;
 }
@@ -80,16 +80,6 @@ TEST_CASE("a host loop stops once it cannot precede a known failure") {
 TEST_CASE("a host loop runs on past a failure that comes after it") {
   Session session = checker().open();
   CHECK_THROWS_WITH(call(session, {kFine, {5000, 0, 0}, {1, 1, 1}, {5001}}), "at 500000");
-}
-
-TEST_CASE("a host loop without a site of its own goes by the outermost one") {
-  Maker maker = checker();
-  Loop& loop = maker.target().steps[2].loop.value();
-  loop.site.reset();
-  loop.rootSite = 1;
-  Session session = maker.open();
-  CHECK_THROWS_WITH(call(session, {{7, 0, 0}, kFine, kFine, {kForEver}}), "index 7 is bad");
-  CHECK_THROWS_WITH(call(session, {kFine, {0, 4, 0}, {1, 0, 0}, {6}}), "at 401");
 }
 
 TEST_CASE("a site that the manifest lacks is an error") {
