@@ -66,7 +66,8 @@ class Estimator {
     result.microseconds = device_.launchMicroseconds + time();
     if (sweeps_ > kMostSweeps || longSweeps_ > kMostLongSweeps)
       result.obstacle = "the kernel would sweep its rows too often";
-    if (anatomy_.group().members.size() > 1 && result.localBytes + teamScratchBytes() > device_.localBytes)
+    const bool avoidable = staged || anatomy_.group().members.size() > 1;
+    if (avoidable && result.localBytes + teamScratchBytes() > device_.localBytes)
       result.obstacle = "a row would not fit in local memory";
     return result;
   }
