@@ -40,7 +40,8 @@ def pack_runner(tool: Path, folder: Path) -> None:
 
 
 def run_packed(tool: Path, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
-    """Runs a copy that `pack_runner` made."""
+    """Runs a copy that `pack_runner` made. Each line of `stdin` asks for a run."""
     libraries = filter(None, (str(tool.parent / "lib"), os.environ.get("LD_LIBRARY_PATH")))
     environment = {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
-    return call([tool, *arguments], env=environment, input=stdin, timeout=_SECONDS_PER_RUN)
+    seconds = _SECONDS_PER_RUN * max(1, stdin.count("\n"))
+    return call([tool, *arguments], env=environment, input=stdin, timeout=seconds)

@@ -92,7 +92,7 @@ def _report(verdicts: dict[tuple[str, str], dict[str, Verdict]]) -> bool:
         passed = f"{sum(not verdict.fault for verdict in by_draw.values())}/{len(by_draw)}"
         print(f"{form:<18}{target:<13}{passed:>8}  {used}")
         faults += [f"FAILED {form}_{draw} on {target}: {v.fault}" for draw, v in by_draw.items() if v.fault]
-    print("\n".join(faults) or "every case is within the bound, or twice it for the late ones")
+    print("\n".join(faults) or "every case is within the bound, or twice it for late ones on the matrix unit")
     return not faults
 
 
@@ -104,7 +104,7 @@ def _run(options: argparse.Namespace) -> bool:
         _run_on_device(cases, options, Path(scratch))
         for case, expectation in zip(cases, expectations, strict=True):
             for target in options.targets:
-                verdict = expectation.judge(np.load(f"{scratch}/{case}.{target}.npy"))
+                verdict = case.held_to(expectation, target).judge(np.load(f"{scratch}/{case}.{target}.npy"))
                 verdicts.setdefault((case.form.name, target), {})[case.draw] = verdict
     return _report(verdicts)
 

@@ -58,9 +58,11 @@ class Case:
     def expectation(self) -> Expectation:
         with np.errstate(all="ignore"):
             expected = self.form.expect(*self.operands())
-        if self.draw in data.LATE and self.form.scalar == "f32" and isinstance(expected, Within):
-            return replace(expected, allowance=2)
         return Exactly(expected.plain) if self.draw == "whole" else expected
+
+    def held_to(self, expected: Expectation, target: str) -> Expectation:
+        cut = self.draw in data.LATE and self.form.scalar == "f32" and target != "gpu"
+        return replace(expected, allowance=2) if cut and isinstance(expected, Within) else expected
 
 
 def _expect_product(a: Array, b: Array) -> Expectation:

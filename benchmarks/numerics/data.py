@@ -186,7 +186,7 @@ def _tied_nans(s: Source, *shapes: Shape) -> Arrays:
 
 
 LATE = {f"late{back}": _late(back) for back in (1, 16, 28)}
-"""The matrix unit's own rounding passes the bound on these; see docs/numerics.md."""
+"""The matrix unit's own rounding exceeds the bound on these; see docs/numerics.md."""
 
 PRODUCT: dict[str, Draw] = {
     "normal": _normal,
