@@ -15,7 +15,7 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
   struct Job {
     const std::string* source;
     std::string* result;
-    std::string (*translate)(std::string_view);
+    bool ptx;
   };
   std::vector<Job> jobs;
   std::vector<std::string> replaced;
@@ -28,8 +28,7 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
       if (ahead && module.handwritten) continue;
       std::string& file = ahead ? module.binary : module.spirv;
       file = std::filesystem::path(module.source).replace_extension(ahead ? ".ptx" : ".spv").generic_string();
-      jobs.push_back(
-          {&bundle.files.at(module.source), &bundle.files[file], ahead ? backend::toPtx : backend::toSpirv});
+      jobs.push_back({&bundle.files.at(module.source), &bundle.files[file], ahead});
       if (ahead) replaced.push_back(std::exchange(module.source, {}));
     }
   };
@@ -38,14 +37,14 @@ void addBinaries(xirrt::Bundle& bundle, const Schedule& schedule) {
     for (xirrt::Candidate& candidate : tuning->candidates) addJobs(candidate.target, false);
   }
   // PTX takes longest, so it starts first.
-  std::ranges::stable_partition(jobs, [](const Job& job) { return job.translate == backend::toPtx; });
+  std::ranges::stable_partition(jobs, &Job::ptx);
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> workers(
       std::min<size_t>(jobs.size(), std::max(1U, std::thread::hardware_concurrency())));
   for (auto& worker : workers) {
     worker = std::async(std::launch::async, [&] {
       for (size_t i = next++; i < jobs.size(); i = next++)
-        *jobs[i].result = jobs[i].translate(*jobs[i].source);
+        *jobs[i].result = jobs[i].ptx ? backend::toPtx(*jobs[i].source) : backend::toSpirv(*jobs[i].source);
     });
   }
   for (auto& worker : workers) worker.get();

@@ -31,7 +31,8 @@ namespace {
 constexpr const char* kTriple = "nvptx64-nvidia-nvcl";
 constexpr const char* kProcessor = "sm_86";
 constexpr const char* kFeatures = "+ptx75";
-constexpr std::string_view kHeader = ".version 8.3\n.target sm_90a, texmode_independent\n";
+constexpr std::string_view kAmpereHeader = ".version 7.5\n.target sm_80, texmode_independent\n";
+constexpr std::string_view kHopperHeader = ".version 8.3\n.target sm_90a, texmode_independent\n";
 constexpr std::array kPtxFlags = {"-triple",  kTriple,           "-target-cpu",
                                   kProcessor, "-target-feature", kFeatures};
 
@@ -209,7 +210,7 @@ std::string selectInstructions(llvm::Module& module, llvm::TargetMachine& machin
 
 }  // namespace
 
-std::string toPtx(std::string_view source) {
+std::string toPtx(std::string_view source, Architecture architecture) {
   keepArithmeticInPlace();
   const auto machine = makeMachine();
   std::string errors;
@@ -224,7 +225,8 @@ std::string toPtx(std::string_view source) {
   optimise(*module, *machine);
   std::string ptx = selectInstructions(*module, *machine);
   if (!errors.empty()) fail(errors);
-  return ptx.replace(0, ptx.find(".address_size"), kHeader);
+  return ptx.replace(0, ptx.find(".address_size"),
+                     architecture == Architecture::Sm80 ? kAmpereHeader : kHopperHeader);
 }
 
 }  // namespace xir::backend

@@ -19,6 +19,6 @@ std::string toSpirv(std::string_view /*source*/) { refuse("SPIR-V"); }
 std::string disassembleSpirv(std::string_view /*module*/) { refuse("SPIR-V"); }
 std::string toLlvm(std::string_view /*source*/) { refuse("LLVM IR"); }
 Inspection inspect(std::string_view /*source*/, bool /*ptx*/) { refuse("checking OpenCL"); }
-std::string toPtx(std::string_view /*source*/) { refuse("PTX"); }
+std::string toPtx(std::string_view /*source*/, Architecture /*architecture*/) { refuse("PTX"); }
 
 }  // namespace xir::backend

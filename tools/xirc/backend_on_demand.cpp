@@ -23,7 +23,9 @@ bool available() { return true; }
 std::string toSpirv(std::string_view source) { return table().toSpirv(source); }
 std::string disassembleSpirv(std::string_view module) { return table().disassembleSpirv(module); }
 std::string toLlvm(std::string_view source) { return table().toLlvm(source); }
-std::string toPtx(std::string_view source) { return table().toPtx(source); }
+std::string toPtx(std::string_view source, Architecture architecture) {
+  return table().toPtx(source, architecture);
+}
 Inspection inspect(std::string_view source, bool ptx) { return table().inspect(source, ptx); }
 
 }  // namespace xir::backend

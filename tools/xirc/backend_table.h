@@ -8,7 +8,8 @@
 namespace xirc {
 
 struct BackendTable {
-  decltype(&xir::backend::toSpirv) toSpirv, disassembleSpirv, toLlvm, toPtx;
+  decltype(&xir::backend::toSpirv) toSpirv, disassembleSpirv, toLlvm;
+  decltype(&xir::backend::toPtx) toPtx;
   decltype(&xir::backend::inspect) inspect;
 };
 

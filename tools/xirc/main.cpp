@@ -46,13 +46,15 @@ std::string headerName(const Flags& flags) {
 std::string codeOf(const xirrt::Bundle& bundle, const std::string& kind) {
   using namespace xir::backend;
   std::string source, code;
-  for (const xirrt::Module& module : bundle.manifest.targets.at(0).modules) {
+  const xirrt::Target& target = bundle.manifest.targets.at(0);
+  for (const xirrt::Module& module : target.modules) {
     if (!module.source.empty()) source += bundle.files.at(module.source);
     if (!module.binary.empty()) code += bundle.files.at(module.binary);
   }
   if (kind == "opencl" || kind == "wgsl") return source;
   if (kind == "llvm") return toLlvm(source);
-  if (kind == "ptx") return source.empty() && !code.empty() ? code : toPtx(source) + code;
+  const auto architecture = target.name == "nvidia-sm80" ? Architecture::Sm80 : Architecture::Sm90a;
+  if (kind == "ptx") return source.empty() && !code.empty() ? code : toPtx(source, architecture) + code;
   return kind == "spirv" ? toSpirv(source) : disassembleSpirv(toSpirv(source));
 }
 

@@ -14,7 +14,8 @@ std::string toSpirv(std::string_view source);
 std::string disassembleSpirv(std::string_view module);
 /// The text of the module that `toSpirv` translates.
 std::string toLlvm(std::string_view source);
-/// Optimised `sm_90a` PTX for NVIDIA's OpenCL, with correctly rounded division and square root.
-std::string toPtx(std::string_view source);
+enum class Architecture : bool { Sm80, Sm90a };
+/// Optimised PTX for NVIDIA's OpenCL, with correctly rounded division and square root.
+std::string toPtx(std::string_view source, Architecture architecture = Architecture::Sm90a);
 
 }  // namespace xir::backend
