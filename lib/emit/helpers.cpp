@@ -21,10 +21,6 @@ std::string numbered(size_t count, std::string_view pattern, std::string_view se
   return listOf(count, separator, [&](size_t i) { return fmt::format(fmt::runtime(pattern), i); });
 }
 
-std::string isRun(Scalar offset, int lanes) {
-  return fmt::format("all(at == at.s0 + ({})({}))", typeName(offset, lanes), numbered(lanes, "{}"));
-}
-
 /// Vector `v` of those that interleave the first half of the array `from` with the second, within runs. It is
 /// made of whole swizzles, which drivers keep as shuffles. One takes two vectors of at most eight items.
 std::string interleaved(const std::string& from, size_t v, size_t run, Scalar type, int lanes) {
@@ -45,6 +41,36 @@ std::string interleaved(const std::string& from, size_t v, size_t run, Scalar ty
 std::string Helpers::define(std::string name, std::string_view definition) {
   definitions_.try_emplace(name, definition);
   return name;
+}
+
+// PoCL's own takes the items out one by one. LLVM knows this form, and makes one test of it.
+std::string Helpers::any(const std::string& mask, int width) {
+  const std::string name = fmt::format("xir_any{}", width);
+  std::string body;
+  for (int half = width / 2; half > 0; half /= 2)
+    body +=
+        fmt::format("  const {0} m{1} = m{2}.lo | m{2}.hi;\n", typeName(Scalar::I32, half), half, 2 * half);
+  define(name,
+         fmt::format("__attribute__((always_inline)) bool {0}(int{1} m{1}) {{\n{2}  return m1 < 0;\n}}\n",
+                     name, width, body));
+  return fmt::format("{}({})", name, mask);
+}
+
+std::string Helpers::isRun(Scalar offset, int lanes, int step) {
+  const std::string steps = listOf(lanes, ", ", [&](size_t lane) { return std::to_string(lane * step); });
+  const std::string differs = fmt::format("at != at.s0 + ({})({})", typeName(offset, lanes), steps);
+  return "!" + any(offset == Scalar::I64 ? converted(differs, Scalar::I32, lanes) : differs, lanes);
+}
+
+// OpenCL's own does nothing on PoCL. Only drivers that compile for the processor itself define these names.
+std::string Helpers::prefetch() {
+  return define("xir_prefetch",
+                R"(__attribute__((always_inline)) void xir_prefetch(global const void* array, long bytes) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  __builtin_prefetch((const void*)((size_t)array + bytes), 0, 2);
+#endif
+}
+)");
 }
 
 // LLVM would make a select for each part of a conjunction, where the device chains comparisons for nothing.
@@ -162,9 +188,10 @@ std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar
                                        item, lanes, typeName(offset));
   // The arm of a `concat` that is not chosen holds every lane at its end.
   const std::string whole =
-      contiguous ? fmt::format("  if ({}) return {};\n  if (all(at == at.s0)) return base[at.s0];\n",
-                               isRun(offset, lanes), unaligned(space, item, lanes, "base + at.s0"))
-                 : "";
+      contiguous
+          ? fmt::format("  if ({}) return {};\n  if ({}) return base[at.s0];\n", isRun(offset, lanes, 1),
+                        unaligned(space, item, lanes, "base + at.s0"), isRun(offset, lanes, 0))
+          : "";
   return define(name, fmt::format("__attribute__((always_inline)) {0}{1} {2}({3} const {0}* base, {4} at) "
                                   "{{\n{5}  return ({0}{1})({6});\n}}\n",
                                   item, lanes, name, spaceName(space), typeName(offset, lanes), whole,
@@ -178,7 +205,7 @@ std::string Helpers::scatter(Memory::Space space, const std::string& item, Scala
       name,
       fmt::format(
           R"(__attribute__((always_inline)) void {0}({1} {2}* base, {3} at, {2}{4} values, int{4} mask) {{
-  if (all(mask) && {5}) {{
+  if (!{8} && {5}) {{
     {7} = values;
     return;
   }}
@@ -187,8 +214,8 @@ std::string Helpers::scatter(Memory::Space space, const std::string& item, Scala
   }}
 }}
 )",
-          name, spaceName(space), item, typeName(offset, lanes), lanes, isRun(offset, lanes),
-          typeName(offset), unaligned(space, item, lanes, "base + at.s0")));
+          name, spaceName(space), item, typeName(offset, lanes), lanes, isRun(offset, lanes, 1),
+          typeName(offset), unaligned(space, item, lanes, "base + at.s0"), any("~mask", lanes)));
 }
 
 // Each 16 bytes of a vector hold one lane's run, so that squares turn within them, where shuffles are cheap.

@@ -123,14 +123,19 @@ class KernelPrinter final : KernelWriter {
       const Instr* value = instrOf(term);
       if (!wanted(value)) continue;
       const std::string& item = values_[value->id];
-      terms.emplace_back(value->type == type ? item : converted(item, type, widthOf(value->varying)),
-                         term.factor);
+      const bool promoted =
+          kernel_.simd && type == Scalar::I64 && !value->varying && std::abs(term.factor) > 1;
+      terms.emplace_back(
+          value->type == type || promoted ? item : converted(item, type, widthOf(value->varying)),
+          term.factor);
     }
     return sumOf(terms, withConstant ? index.constant() : 0,
                  [&](int64_t size) { return spell(Number::of(type, size)); });
   }
+  /// Of an offset in memory. A CPU would otherwise add up and widen each address anew.
+  Scalar offsetType(Index index) const { return kernel_.simd ? Scalar::I64 : typeOf(index); }
   std::string sum(Index index) const {
-    return sum(index, typeOf(index), true, [](const Instr*) { return true; });
+    return sum(index, offsetType(index), true, [](const Instr*) { return true; });
   }
 
   std::string indexValue(const Instr& instr) const {
@@ -176,7 +181,8 @@ class KernelPrinter final : KernelWriter {
     const bool byLane = std::ranges::any_of(instr.index.terms(), [&](const Term& term) {
       return instrOf(term)->kind == Kind::LaneId && term.factor == 1;
     });
-    Spread spread{fmt::format("{} + ({})", nameOf(memory), sum(instr.index, type, true, std::not_fn(varies))),
+    Spread spread{fmt::format("{} + ({})", nameOf(memory),
+                              sum(instr.index, offsetType(instr.index), true, std::not_fn(varies))),
                   varyingTerms ? sum(instr.index, type, false, varies)
                                : fmt::format("({})(0)", typeName(type, kernel_.lanes)),
                   storedTypeName(memory.type), type, varyingTerms == 1 && byLane};
@@ -282,7 +288,7 @@ class KernelPrinter final : KernelWriter {
       return fmt::format("{}({}, {})", helpers_.shuffle(instr.type, Helpers::Exchange::Butterfly), text,
                          instr.bound);
     if (width == 1) return text;
-    if (instr.kind == Kind::Any) return fmt::format("any({})", text);
+    if (instr.kind == Kind::Any) return helpers_.any(text, width);
     if (instr.kind == Kind::First) return fmt::format("({}).s0", text);
     std::string swizzle = "(" + text + ").s";
     for (int lane = 0; lane < width; ++lane) swizzle += fmt::format("{:x}", lane ^ instr.bound);
@@ -339,7 +345,8 @@ class KernelPrinter final : KernelWriter {
     const std::string mask = operand(instr.mask, width), function = helpers_.report(instr.args.size(), width);
     if (width == 1)
       return line("if ({}) {}(status, {});", mask, function, fmt::join(operands(instr, 1), ", "));
-    line("if (any({0})) {1}(status, {0}, {2});", mask, function, fmt::join(operands(instr, width), ", "));
+    line("if ({}) {}(status, {}, {});", helpers_.any(mask, width), function, mask,
+         fmt::join(operands(instr, width), ", "));
   }
 
   void copy(const Instr& instr) {
@@ -366,6 +373,9 @@ class KernelPrinter final : KernelWriter {
     switch (instr.kind) {
       case Kind::Store: return store(instr);
       case Kind::Report: return report(instr);
+      case Kind::Prefetch:
+        return line("{}({}, ({}) * {});", helpers_.prefetch(), nameOf(*instr.memory), sum(instr.index),
+                    bytesOf(instr.memory->type));
       case Kind::Barrier:
       case Kind::Publish:
       case Kind::Commit:
@@ -440,7 +450,8 @@ std::string OpenClModule::text() const {
   std::string text =
       fmt::format("// Made by xirc for the target {}.\n#pragma OPENCL FP_CONTRACT OFF\n", device_->name);
   if (usesDouble_) text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
-  // A helper's name begins with that of any helper that it calls, so it sorts after it.
+  // A helper's name begins with that of any helper that it calls, so it sorts after it. `xir_any` sorts
+  // early.
   for (const auto& [name, definition] : helpers_) text += "\n" + definition;
   return text + kernels_;
 }

@@ -43,6 +43,10 @@ class Helpers {
 
   /// (status, key...), or with `lanes` above 1, (status, mask, vectors of keys...).
   std::string report(size_t numbers, int lanes);
+  /// Whether any of the `width` items of a mask holds.
+  std::string any(const std::string& mask, int width);
+  /// (array, offset in bytes).
+  std::string prefetch();
   std::string settled(size_t numbers);
   /// The `width` items at `address`, as an lvalue.
   std::string unaligned(Memory::Space space, const std::string& item, int width, const std::string& address);
@@ -70,6 +74,8 @@ class Helpers {
   std::string define(std::string name, std::string_view definition);
   /// One of PTX's own instructions for `instr`, if it has one that is quicker.
   std::optional<std::string> applyByPtx(const Instr& instr, std::span<const std::string> x);
+  /// Whether the offsets `at` rise by `step` from each lane to the next.
+  std::string isRun(Scalar offset, int lanes, int step);
   std::string wholeSelect();
   std::string packHalves();
   std::string signedExtreme(Operator op, Scalar type, int width);

@@ -95,8 +95,8 @@ class Estimator {
     const double neededLanes =
         double(device_.lanesPerUnit) /
         double(device_.simd || (layout_.slots() == 1 && layout_.sweepItems <= 32) ? 1 : 2);
-    const double compute =
-        instructions_ * std::max(lanesOnUnit, neededLanes) * units / (device_.gigaopsPerSecond * 1e3);
+    const double compute = instructions_ / double(layout_.narrowing) * std::max(lanesOnUnit, neededLanes) *
+                           units / (device_.gigaopsPerSecond * 1e3);
     const double memory =
         bytes_ / (device_.gigabytesPerSecond * 1e3 * std::min(1.0, tiles * kBandwidthHeadroom / units));
     const double waiting =

@@ -10,7 +10,7 @@ using Kind = Stage::Kind;
 /// Fewer rows or columns than this leave too little to share.
 constexpr int64_t kThinnestContraction = 8;
 constexpr int64_t kFewestMatrixRows = 32;
-constexpr int64_t kCostlyMap = 10;
+constexpr int kCostlyMap = 6;
 
 Index flatAxes(ExprPool& exprs, const Stage& stage, Uses axes) {
   Index flat;
@@ -162,7 +162,8 @@ Index Anatomy::innerOffset(const Member& member, Index offset) {
 
 void Anatomy::noteRead(const Member& reader, const Member& member, Index offset) {
   Facts& facts = facts_[&member - group_.members.data()];
-  (reader.stage->isReduction() ? facts.readByReduction : facts.readByOthers) = true;
+  (reader.stage->isReduction() && !factsOf(reader).reuse.isContraction() ? facts.readByReduction
+                                                                         : facts.readByOthers) = true;
   const Index inner = innerOffset(member, offset);
   if (member.innerBits().none()) return;
   const Stage& stage = *reader.stage;
@@ -180,8 +181,14 @@ void Anatomy::noteRead(const Member& reader, const Member& member, Index offset)
 
 Storage Anatomy::chooseStorage(const Member& member) {
   const Stage& stage = *member.stage;
-  const Facts& facts = factsOf(member);
+  Facts& facts = facts_[&member - group_.members.data()];
   const bool small = member.isSmall();
+  facts.cost = stage.cost;
+  for (Expr read : stage.reads) {
+    const Member* other = memberOf(read->stage);
+    if (other && !other->isSmall() && factsOf(*other).storage == Storage::None)
+      facts.cost = std::min(kCostlyMap, facts.cost + factsOf(*other).cost);
+  }
   if (facts.product && !small) {
     feasible_ &= facts.pointwise;
     return Storage::Fragments;
@@ -189,7 +196,7 @@ Storage Anatomy::chooseStorage(const Member& member) {
   if (stage.kind == Kind::Result ||
       (!facts.readByReduction && !facts.readByOthers && stage.kind != Kind::State))
     return Storage::None;
-  const bool cached = strategy_ == Strategy::Cached && stage.cost >= kCostlyMap && facts.readByReduction &&
+  const bool cached = strategy_ == Strategy::Cached && facts.cost >= kCostlyMap && facts.readByReduction &&
                       facts.readByOthers && member.innerSize() <= kLongestCachedRow;
   if (stage.isMap() && (small ? facts.constantReads : facts.pointwise && !cached)) return Storage::None;
   feasible_ &= small || strategy_ == Strategy::Rows || strategy_ == Strategy::Cached;

@@ -84,6 +84,7 @@ class Chooser {
     const bool shortRow = layout_.team > 1 && profile_.sweeps > 1 && profile_.widest <= kMany * layout_.team;
     if (shortRow || anatomy_.soleContraction() || ordered()) return kMany;
     if (profile_.costliest > kCostlyTerm) return 1;
+    if (layout_.narrowing > 1 && layout_.slots() == 1) return kMany / 2;
     const bool waits = layout_.team == 1 ? profile_.sharedAlong.none()
                                          : profile_.costliest <= kBareTerm || !profile_.oneAxis;
     return waits && layout_.slots() == 1 ? kMany : 2;
@@ -220,16 +221,30 @@ class Chooser {
     }
   }
 
+  bool isRowwiseProduct(const Member& member) const {
+    return member.innerBits().any() && rowwiseColumns(exprs_, *member.stage, device_) == member.innerBits();
+  }
+
+  /// Drivers do each operation on all the registers of a wide vector before the next, which doubles what is
+  /// live, and they pack its masks into bytes and back. So where a row is more than a few operations, a
+  /// vector is one register, and a lane takes its rows one after another.
+  void narrowToRegisters(int64_t wanted) {
+    Spread& rows = layout_.fast;
+    const int64_t lanes = std::max<int64_t>(1, device_.registerLanes * 4 / profile_.itemBytes);
+    if (rows.lanes <= lanes) return;
+    layout_.narrowing = rows.lanes / lanes;
+    rows.lanes = lanes;
+    if (!choice_.rowsPerLane) rows.unroll = std::min({wanted, rows.extent / lanes, rowsThatFit() / lanes});
+  }
+
   /// Lanes that are rows have to gather their loads, which pays where a row is short, or its items much used.
   bool suitsRowsInLanes() const {
-    constexpr int64_t kShortRow = 64;
-    if (std::ranges::any_of(group_.members, [&](const Member& member) {
-          return member.innerBits().any() &&
-                 rowwiseColumns(exprs_, *member.stage, device_) == member.innerBits();
-        }))
+    constexpr int64_t kShortRow = 64, kManySweeps = 6;
+    if (std::ranges::any_of(group_.members, [&](const Member& member) { return isRowwiseProduct(member); }))
       return true;
     return profile_.widest > 1 && !contiguousAcrossRows() && profile_.oneAxis && !ordered() &&
-           (profile_.widest <= kShortRow || (profile_.sweeps == 1 && profile_.operations > kHeavyTerm));
+           (profile_.widest <= (profile_.sweeps < kManySweeps ? 1 : 4) * kShortRow ||
+            (profile_.sweeps == 1 && profile_.operations > kHeavyTerm));
   }
 
   /// Of a map that copies runs of one vector from far apart, as into panels: the axis that leads to the next
@@ -255,12 +270,21 @@ class Chooser {
     return !profile_.flatRows && lanes % line != 0 && profile_.operations <= kLightWork;
   }
 
+  void putRowsInLanes(int64_t lanes) {
+    layout_.rowsFirst = true;
+    layout_.fast.lanes = lanes;
+    const auto fillsTiles = [&](const Member& member) {
+      return member.innerBits().any() && anatomy_.factsOf(member).reuse.columns == member.innerBits() &&
+             axesWrittenOut(member).none();
+    };
+    if (std::ranges::none_of(group_.members, fillsTiles)) narrowToRegisters(1);
+    layout_.columnSums = device_.accumulators * layout_.narrowing;
+  }
+
   /// The groups that have a layout of their own: rows in lanes, copies into panels, and transposes.
   bool chooseSimdByShape(int64_t widest) {
     if (!choice_.team && group_.rowCount() >= widest && rowsThatFit() >= widest && suitsRowsInLanes()) {
-      layout_.rowsFirst = true;
-      layout_.fast.lanes = widest;
-      layout_.columnSums = device_.accumulators;
+      putRowsInLanes(widest);
       return true;
     }
     if (const auto axis = axisThatContinuesLoads(widest)) {
@@ -313,6 +337,7 @@ class Chooser {
                                                : 1;
     layout_.fast.unroll = std::clamp<int64_t>(std::min(wanted, layout_.fast.extent / layout_.fast.lanes), 1,
                                               rowsThatFit() / layout_.fast.lanes);
+    if (profile_.loops && !byTeam) narrowToRegisters(profile_.operations > kHeavyTerm ? 1 : 2);
   }
 
   void chooseSerial() {

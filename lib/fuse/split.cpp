@@ -31,7 +31,7 @@ Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, con
   const int64_t terms = xirrt::countOf(stage.reduced);
   const Reuse reuse = reuseOf(exprs, stage, stage.body);
   // A CPU cuts a long contraction with few results so that the factors of each part stay in cache.
-  constexpr int64_t kCachedPart = 256 << 10, kShortestPart = 256;
+  constexpr int64_t kCachedPart = 1 << 20, kShortestPart = 256;
   if (const int64_t length = kCachedPart / bytesOf(stage.type) / extentOf(stage, reuse.columns);
       device.simd && reuse.isContraction() && !isFixed(stage.order) && length >= kShortestPart &&
       terms > 8 * length && canAfford(stage, saturatingMul(stage.size(), ceilDiv(terms, length))))

@@ -1,6 +1,7 @@
 // Recognises loops over a neighbourhood by their indices, and chooses their tiles.
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "cluster.h"
@@ -151,34 +152,38 @@ class TileChooser {
     }
   }
 
-  /// Two copies of a tile stay in the second-level cache. Tiles are cut evenly.
+  /// Two rings of rows stay in the second-level cache, or two copies of a lone row in the first. Tiles are
+  /// cut evenly.
   void considerCached(Stencil stencil) {
-    constexpr int64_t kTileBytes = 192 << 10;
+    constexpr int64_t kRingBytes = 96 << 10, kLoneRowBytes = 12 << 10, kLeastTileItems = 4096;
+    const std::optional<size_t> down = stencil.walkedAxis();
     const size_t last = state_.axes.size() - 1;
-    const int64_t lanes = simdLanes(device_, state_.type),
-                  most = std::min(kTileBytes, device_.localBytes / 3) / bytesOf(state_.type);
+    const int64_t lanes = simdLanes(device_, state_.type);
+    const int64_t wanted = !down ? kLoneRowBytes : last > *down + 1 ? 2 * kRingBytes : kRingBytes;
+    const int64_t most = std::min(wanted, device_.localBytes / 3) / bytesOf(state_.type);
+    stencil.rowsAtOnce = down ? std::clamp(96 / instructions_, 1, 4) : 1;
     stencil.team.assign(last + 1, 1);
     stencil.team[last] = lanes;
     stencil.block = stencil.team;
     std::vector<int64_t> cuts(last + 1, 1);
+    const auto length = [&](size_t axis) { return ceilDiv(state_.axes[axis], cuts[axis]); };
     while (true) {
-      size_t longest = 0;
-      const auto length = [&](size_t axis) { return ceilDiv(state_.axes[axis], cuts[axis]); };
-      const auto weight = [&](size_t axis) {
-        return length(axis) * (stencil.radius[axis] == 0 && length(axis) > 1 && axis < last ? 1 << 20 : 1);
-      };
       for (size_t axis = 0; axis <= last; ++axis) {
         stencil.block[axis] =
             ceilDiv(roundUp(length(axis), stencil.team[axis]) + 2 * stencil.halo(axis), stencil.team[axis]);
-        if (weight(axis) > weight(longest)) longest = axis;
       }
-      if (xirrt::countOf(stencil.block) * lanes <= most &&
-          (xirrt::countOf(cuts) >= device_.units || xirrt::countOf(stencil.block) * lanes * 16 <= most))
-        break;
+      const int64_t items = xirrt::countOf(stencil.block) * lanes;
+      const bool fits = items / (down ? stencil.tile(*down) : 1) * stencil.ringRows() <= most;
+      if (fits && (xirrt::countOf(cuts) >= 2 * device_.units || items <= kLeastTileItems)) break;
+      const auto weight = [&](size_t axis) -> int64_t {
+        if (axis == down && !fits) return 0;
+        return length(axis) * (stencil.radius[axis] == 0 && length(axis) > 1 && axis < last ? 1 << 20 : 1);
+      };
+      const size_t longest = std::ranges::max(std::views::iota(size_t(0), last + 1), {}, weight);
       if (length(longest) == 1) return;
       cuts[longest] += ceilDiv(cuts[longest], 8);
     }
-    consider(stencil, double(stencil.neighbours.size()), 1, 1);
+    consider(stencil, double(stencil.neighbours.size()), 1, down ? 0.5 : 1);
   }
 
   /// Strips are as long as gives the device one full wave of warps.

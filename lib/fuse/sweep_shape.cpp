@@ -40,6 +40,13 @@ bool touchesRows(const Anatomy& anatomy, const Member& member) {
          });
 }
 
+/// Whether each term is an item that is in memory already.
+bool isBare(const Anatomy& anatomy, const Stage& stage) {
+  if (!stage.body->isRead()) return false;
+  const Member* read = anatomy.memberOf(stage.body->stage);
+  return !read || anatomy.factsOf(*read).storage != Storage::None;
+}
+
 SweepShape rowwiseSweep(const Member& member, const Layout& layout) {
   // A chunk of terms, as vectors, fills a quarter of the first-level cache.
   constexpr int64_t kChunk = 128;
@@ -114,6 +121,36 @@ Uses axesWrittenOut(const Member& member) {
   return {};
 }
 
+std::optional<RowStretch> rowStretchOf(const Anatomy& anatomy, const Member& member) {
+  constexpr int64_t kMostBytes = 8 << 10, kLeastReuse = 3;
+  const Stage& stage = *member.stage;
+  if (axesWrittenOut(member).none()) return std::nullopt;
+  RowStretch stretch;
+  int64_t first = INT64_MAX, last = INT64_MIN;
+  for (Expr read : stage.reads) {
+    if (!meets(read->uses, member.rowBits()) || !meets(read->uses, stage.reducedBits())) continue;
+    const Index start =
+        termsWhere(read->index, [&](const Atom& atom) { return !meets(atom.uses, stage.reducedBits()); });
+    const Index inRow = read->index - start;
+    const bool differs =
+        !stretch.reads.empty() && (read->stage != stretch.reads[0]->stage || start != stretch.start);
+    if (differs || anatomy.memberOf(read->stage) || isIndirect(read->index) ||
+        meets(inRow.uses(), ~stage.reducedBits()) || meets(start.uses(), member.innerBits()))
+      return std::nullopt;
+    stretch.reads.push_back(read);
+    stretch.start = start;
+    first = std::min(first, inRow.least());
+    last = std::max(last, inRow.greatest());
+  }
+  if (stretch.reads.empty()) return std::nullopt;
+  stretch.start = stretch.start + first;
+  stretch.items = last - first + 1;
+  const bool pays =
+      stretch.items <= kMostBytes / bytesOf(stretch.reads[0]->type) &&
+      xirrt::countOf(stage.reduced) >= ceilDiv(kLeastReuse * stretch.items, std::ssize(stretch.reads));
+  return pays ? std::optional(stretch) : std::nullopt;
+}
+
 SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Member& member) {
   if (anatomy.strategy() == Strategy::Matrix) return matrixSweep(anatomy, layout, member);
   const Stage& stage = *member.stage;
@@ -121,14 +158,18 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member)), .order = stage.order};
   const int64_t terms = xirrt::countOf(stage.reduced) / shape.writtenOut;
   if (inner == 1 && terms == 1) return shape;
-  const bool outgrowsRegisters =
-      inner > 1 || (member.innerSize() > layout.columnSums && shape.writtenOut == 1);
+  const bool outgrowsRegisters = inner > 1 ||
+                                 (member.innerSize() > layout.columnSums && shape.writtenOut == 1) ||
+                                 (layout.columnSums && rowStretchOf(anatomy, member));
   if (layout.columnSums && outgrowsRegisters && inner <= kMostRowwiseColumns && terms > 1 &&
       !isFixed(stage.order) && anatomy.factsOf(member).reuse.columns == member.innerBits())
     return rowwiseSweep(member, layout);
   // Rows in lanes gather four items at a time.
-  const bool turns = layout.columnSums && stage.cost < 64 && touchesRows(anatomy, member);
-  const int64_t sweepItems = std::max<int64_t>(layout.sweepItems, turns ? 4 : 1);
+  const bool turns =
+      layout.columnSums && stage.cost < 64 && shape.writtenOut == 1 && touchesRows(anatomy, member);
+  // One sum would wait for its own additions, where other members have made the layout frugal.
+  const bool bare = layout.simd && layout.slots() == 1 && stage.isReduction() && isBare(anatomy, stage);
+  const int64_t sweepItems = std::max<int64_t>(layout.sweepItems, turns ? 4 : bare ? 2 : 1);
   shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
   const int64_t leading = shape.innerFirst ? inner : terms;
   int64_t lanes = layout.team;

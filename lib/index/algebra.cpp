@@ -144,6 +144,12 @@ Index operator*(Index a, int64_t factor) {
   return sumOf(std::move(terms), a.constant() * factor);
 }
 
+Index termsWhere(Index a, const std::function<bool(const Atom&)>& wanted) {
+  std::vector<Term> terms(a.terms().begin(), a.terms().end());
+  std::erase_if(terms, [&](const Term& term) { return !wanted(*term.atom); });
+  return sumOf(std::move(terms), 0);
+}
+
 Index operator/(Index a, int64_t divisor) {
   if (divisor == 1) return a;
   if (a.isConstant()) return floorDiv(a.constant(), divisor);

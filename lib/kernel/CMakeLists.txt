@@ -1,3 +1,3 @@
 xir_library(kernel
-  SOURCES branch.cpp builder.cpp kernel.cpp reciprocal.cpp routine.cpp search.cpp widen.cpp
+  SOURCES branch.cpp builder.cpp extremes.cpp kernel.cpp pad.cpp reciprocal.cpp routine.cpp search.cpp widen.cpp
   PUBLIC xir_index xir_scalar)

@@ -14,11 +14,10 @@ namespace {
 using Kind = Instr::Kind;
 
 constexpr std::array<std::string_view, size_t(Kind::Break) + 1> kKindNames = {
-    "literal",   "group",    "lane",   "host_counter", "position", "negative", "div",
-    "mod",       "within",   "apply",  "component",    "load",     "address",  "shuffle",
-    "neighbour", "any",      "first",  "settled",      "store",    "report",   "barrier",
-    "publish",   "copy",     "signal", "fetch",        "receive",  "commit",   "arrive",
-    "stagger",   "multiply", "await",  "loop",         "if",       "break"};
+    "literal", "group",     "lane",     "host_counter", "position", "negative",  "div",    "mod",   "within",
+    "apply",   "component", "load",     "address",      "shuffle",  "neighbour", "any",    "first", "settled",
+    "store",   "report",    "prefetch", "barrier",      "publish",  "copy",      "signal", "fetch", "receive",
+    "commit",  "arrive",    "stagger",  "multiply",     "await",    "loop",      "if",     "break"};
 
 class Printer {
  public:
@@ -97,7 +96,7 @@ void verifyBlock(Kernel& kernel, const Block& block, bool diverges, std::vector<
       require(operand->kind == Kind::Literal || visible[operand->id], "uses a value out of its scope");
     });
     require(!diverges || !instr->isCollective(), "stands where lanes diverge");
-    if (instr->memory) {
+    if (instr->memory && instr->kind != Kind::Prefetch) {
       require(instr->index.least() >= 0 && instr->index.greatest() + instr->width <= instr->memory->size,
               "can leave its memory");
     }

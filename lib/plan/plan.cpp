@@ -231,7 +231,9 @@ class Planner {
     widenAccesses(kernel, int(request_.device.accessBytes));
     if (request_.device.ptx) batchReciprocals(kernel);
     shortenSearches(kernel);
+    if (kernel.simd && !isFixed(request_.schedule.order)) simplifyExtremes(kernel);
     branchOnGuards(kernel);
+    if (!request_.device.ptx && !request_.device.wgsl && !kernel.simd) padBarriers(kernel);
     verify(kernel);
     const Dispatch dispatch = request_.device.wgsl ? dispatchOf(kernel, label) : Dispatch();
     const auto [known, fresh] = kernels_.try_emplace(fingerprint(kernel) + fingerprint(dispatch, kernel),

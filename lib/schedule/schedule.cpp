@@ -120,6 +120,7 @@ Keys keysOf(Device& device, bool builtIn = false) {
     units.emplace_back("warp-group", MatrixUnit::WarpGroup);
   keys["matrix"] = oneOf(device.matrix, units);
   if (builtIn || !device.ptx) keys["lanes"] = whole(device.lanes, 1, device.simd ? 16 : 128, true);
+  if (builtIn || device.simd) keys["register_lanes"] = whole(device.registerLanes, 1, 16, true);
   if (builtIn || device.wgsl) keys["buffers"] = whole(device.buffers, 4, 64);
   if (builtIn)
     keys.insert({{"simd", flag(device.simd)}, {"ptx", flag(device.ptx)}, {"wgsl", flag(device.wgsl)}});

@@ -85,6 +85,11 @@ void Evaluator::storeGlobal(const Stage* stage, Index offset, Instr* value, Inst
   builder_.store(global(place, stage->type, true), within(offset, stage->size()) + place.offset, value, mask);
 }
 
+void Evaluator::prefetch(const Stage* stage, Index offset, bool written) {
+  const Place place = context_.placeOf(stage);
+  builder_.prefetch(global(place, stage->type, written), offset + place.offset);
+}
+
 Instr* Evaluator::apply(Operator op, Scalar type, const std::vector<Instr*>& x) {
   KernelBuilder& b = builder_;
   const Scalar from = x[0]->type;

@@ -20,6 +20,7 @@ class Evaluator {
   void bind(const Stage* stage, Memory* memory) { bound_[stage] = memory; }
   Memory* memoryOf(const Stage* stage) const { return bound_.at(stage); }
   void storeGlobal(const Stage* stage, Index offset, Instr* value, Instr* mask);
+  void prefetch(const Stage* stage, Index offset, bool written);
   Instr* addressOf(const Stage* stage, Index offset);
   /// Spells out the operators that OpenCL lacks, or whose namesakes there differ from XIR's at the edges.
   Instr* apply(Operator op, Scalar type, const std::vector<Instr*>& x);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lookahead.h"
 #include "rowwise.h"
 #include "sweep.h"
 
@@ -67,7 +68,11 @@ class PhaseEmitter {
       const int64_t period = kTripsPerLook;
       const int64_t spare = stage.trips % period;
       const auto round = [&](Index number) {
-        b_.loop(period - 1, [&](Index step) { trip(number * period + step + spare); });
+        b_.loop(period - 1, [&](Index step) {
+          // Written out, a CPU's trips would be interleaved until they spill.
+          if (tile_.layout.simd) b_.unrollLoop(1);
+          trip(number * period + step + spare);
+        });
         const std::vector<Instr*> before = bitsOf(state);
         b_.loop(
             1, [&](Index) { trip(number * period + (spare + period - 1)); }, true);
@@ -284,6 +289,7 @@ void tileGroups(const TileContext& context, std::span<const Group> groups, Tiled
                             : b.variable(b.position(Scalar::I32, within(own, side.groups())), side.groups());
       b.loop(side.layout.serial, [&](Index turn) {
         emitTile(shop, side.anatomy, side.layout, group * side.layout.serial + turn);
+        if (kernel.simd && !side.anatomy.soleContraction()) prefetchNextTile(b);
         if (side.layout.serial > 1 && kernel.localBytes() > 0) b.barrier();
       });
     });

@@ -83,6 +83,12 @@ class Orderer {
                 .streamed = needs.streamed};
     if (!needs.streamed.empty())
       (reduces ? fresh.shape.reduced : fresh.shape.inner) = tile_.columnsOf(*needs.streamed[0]);
+    if (reduces && needs.after >= 0 && mayAbsorb(phases()[needs.after], member, fresh.shape)) {
+      Phase& maps = phases()[needs.after];
+      for (const Anchor& map : maps.anchors) fresh.kept.push_back(map.member);
+      maps = std::move(fresh);
+      return needs.after;
+    }
     const bool shares = fresh.shape != SweepShape();
     for (int i = std::max(0, needs.after); shares && i < int(phases().size()); ++i) {
       Phase& phase = phases()[i];
@@ -100,6 +106,18 @@ class Orderer {
     }
     phases().push_back(std::move(fresh));
     return int(phases().size()) - 1;
+  }
+
+  /// Whether a CPU can make the maps of `phase` in the sweep of `reduction`, which reads them item by item.
+  bool mayAbsorb(const Phase& phase, const Member& reduction, const SweepShape& shape) const {
+    const auto fits = [&](const Anchor& anchor) {
+      const Member& map = *anchor.member;
+      const Anatomy::Facts& facts = anatomy_.factsOf(map);
+      return map.stage->isMap() && facts.storage == Storage::Local && facts.pointwise &&
+             map.innerSize() == shape.reduced.extent;
+    };
+    return tile_.layout.simd && phase.kind == Phase::Kind::Sweep && reduction.innerSize() == 1 &&
+           shape.writtenOut == 1 && !isFixed(shape.order) && std::ranges::all_of(phase.anchors, fits);
   }
 
   bool accumulates(const Member& member) const {

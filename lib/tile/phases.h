@@ -30,7 +30,9 @@ struct Phase {
   std::vector<Anchor> anchors;
   SweepShape shape;
   std::vector<const Member*> streamed;  ///< Products that each block must make first.
-  std::optional<size_t> extreme;        ///< The anchor that others follow.
+  std::vector<const Member*>
+      kept;  ///< Maps whose items are made and kept just before the terms that read them.
+  std::optional<size_t> extreme;  ///< The anchor that others follow.
   std::vector<Phase> body;
 };
 

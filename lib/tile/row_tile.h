@@ -43,9 +43,9 @@ struct Workshop {
   KernelBuilder builder;
   Evaluator evaluate;
   TeamReducer teams;
-  /// For each type, the array in which rowwise contractions take turns to add up. They are on a thread's
-  /// stack.
-  std::map<Scalar, Memory*> totals;
+  /// For each type, the arrays in which rowwise contractions take turns to add up, and to keep their rows.
+  /// They are on a thread's stack.
+  std::map<Scalar, Memory*> totals, stretches;
 };
 
 class RowTile {

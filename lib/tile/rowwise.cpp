@@ -11,7 +11,12 @@ constexpr int64_t kUnrolled = 4;
 class RowwiseEmitter {
  public:
   RowwiseEmitter(RowTile& tile, const Member& member, const SweepShape& shape)
-      : tile_(tile), b_(tile.shop.builder), member_(member), stage_(*member.stage), shape_(shape) {
+      : tile_(tile),
+        b_(tile.shop.builder),
+        member_(member),
+        stage_(*member.stage),
+        shape_(shape),
+        stretch_(rowStretchOf(tile.anatomy, member)) {
     for (Expr operand :
          operandsSharedAlong(tile.shop.exprs, stage_.body, stage_.reducedBits(), member.innerBits())) {
       const Member* made = operand->isRead() ? tile.anatomy.memberOf(operand->stage) : nullptr;
@@ -20,14 +25,12 @@ class RowwiseEmitter {
         staged_.emplace_back(operand, declare(operand->type, shape.reduced.tile(), "terms"));
     }
     if (shape.reduced.blocks() == 1 && !member.stored) return;
-    Memory*& shared = tile.shop.totals[stage_.type];
-    if (!shared) shared = declare(stage_.type, 1, "totals");
-    shared->size = std::max(shared->size, member.innerSize());
-    totals_ = shared;
+    totals_ = shared(tile.shop.totals, stage_.type, member.innerSize(), "totals");
   }
 
   void run() {
     tile_.allocate(member_);
+    if (stretch_) copyStretch(*stretch_);
     const bool chunked = shape_.reduced.blocks() > 1;
     if (chunked) b_.loop(member_.innerSize(), [&](Index column) { b_.store(totals_, column, identity()); });
     inRuns(shape_.reduced.extent, shape_.reduced.tile(), [&](Index first, int64_t terms) {
@@ -50,6 +53,13 @@ class RowwiseEmitter {
   Memory* declare(Scalar type, int64_t items, const char* name) {
     return b_.declare({.space = Memory::Space::Private, .type = type, .size = items, .name = name});
   }
+  /// The contractions of a kernel use these arrays in turn.
+  Memory* shared(std::map<Scalar, Memory*>& arrays, Scalar type, int64_t items, const char* name) {
+    Memory*& array = arrays[type];
+    if (!array) array = declare(type, items, name);
+    array->size = std::max(array->size, items);
+    return array;
+  }
   Instr* identity() { return b_.literal(Number::identityOf(stage_.reducer, stage_.type)); }
   Point pointAt(Index column, Index term) const {
     return tile_.pointOf(member_, 0).with(member_.innerBits(), column).with(stage_.reducedBits(), term);
@@ -61,6 +71,28 @@ class RowwiseEmitter {
     if (extent % length != 0) visit(extent / length * length, extent % length);
   }
 
+  void copyStretch(const RowStretch& stretch) {
+    const Stage* array = stretch.reads[0]->stage;
+    copy_ = shared(tile_.shop.stretches, array->type, stretch.items, "row");
+    inRuns(stretch.items, kUnrolled, [&](Index item, int64_t count) {
+      for (int64_t i = 0; i < count; ++i)
+        b_.store(copy_, item + i,
+                 tile_.evaluate(tile_.shop.exprs.read(array, stretch.start + item + i), pointAt(0, 0)));
+    });
+  }
+
+  /// The reads of the stretch at `point`, from its copy.
+  Overrides copiedReads(const Point& point) {
+    Overrides copied;
+    if (!stretch_) return copied;
+    for (Expr read : stretch_->reads) {
+      const Index item =
+          tile_.offsetOf(tile_.shop.exprs.read(read->stage, read->index - stretch_->start), point);
+      copied[read] = tile_.shop.evaluate.wrap(b_.load(copy_, within(item, stretch_->items)));
+    }
+    return copied;
+  }
+
   /// What all columns share is gathered from the rows, or computed, once.
   void stageTerms(Index first, int64_t terms) {
     for (const auto& [operand, memory] : staged_) {
@@ -69,10 +101,12 @@ class RowwiseEmitter {
         loads =
             loads || (e->isRead() && !tile_.anatomy.memberOf(e->stage) && meets(e->uses, member_.rowBits()));
       });
-      inRuns(terms, loads ? kUnrolled : 1,
+      inRuns(terms, loads && !stretch_ ? kUnrolled : 1,
              [&, operand = operand, memory = memory](Index term, int64_t count) {
-               for (int64_t i = 0; i < count; ++i)
-                 b_.store(memory, term + i, tile_.evaluate(operand, pointAt(0, first + term + i)));
+               for (int64_t i = 0; i < count; ++i) {
+                 const Point point = pointAt(0, first + term + i);
+                 b_.store(memory, term + i, tile_.evaluate(operand, point, copiedReads(point)));
+               }
              });
     }
   }
@@ -111,7 +145,8 @@ class RowwiseEmitter {
   const Stage& stage_;
   const SweepShape& shape_;
   std::vector<std::pair<Expr, Memory*>> staged_;
-  Memory* totals_ = nullptr;
+  const std::optional<RowStretch> stretch_;
+  Memory *totals_ = nullptr, *copy_ = nullptr;
 };
 
 }  // namespace

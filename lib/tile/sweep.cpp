@@ -1,6 +1,7 @@
 #include "sweep.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "followers.h"
 #include "ordered.h"
@@ -15,6 +16,8 @@ using enum Operator;
 constexpr int64_t kLongestChain = 512, kLongestTiledChain = 8192;
 /// Sums that a CPU needs in flight to hide the latency of one addition.
 constexpr int64_t kSimdChains = 4;
+/// An extreme of fewer terms saves less by starting from an infinity than it takes to test the result.
+constexpr int64_t kFewestQuickTerms = 8;
 
 class SweepEmitter {
  public:
@@ -44,6 +47,7 @@ class SweepEmitter {
       const auto& product = tile_.anatomy.factsOf(*anchor.member).product;
       if (!product || !product->streamed) tile_.allocate(*anchor.member);
     }
+    for (const Member* map : phase_.kept) tile_.allocate(*map);
     products_.start(unit, reduces ? reduced_ : inner_);
     std::vector<Instr*> none;
     forEachBlock(inner_, none, [&](Index block) { reduces ? reduce(itemsOf(block)) : map(block); });
@@ -117,6 +121,54 @@ class SweepEmitter {
     return b_.literal(Number::identityOf(stage.reducer, stage.type));
   }
 
+  /// A CPU finds an extreme sooner if it is never NaN; see `simplifyExtremes`. So it starts from an infinity,
+  /// unless a follower would then take the first term for one that beats an earlier.
+  bool startsInfinite(const Item& item) const {
+    const Stage& stage = *item.point.member->stage;
+    return shop_.context.device.simd && !isFixed(shop_.context.schedule.order) && isFloat(stage.type) &&
+           (stage.reducer == Min || stage.reducer == Max) && item.anchor->follows == Follower::None &&
+           reduced_.extent >= kFewestQuickTerms &&
+           std::ranges::count(phase_.anchors, Follower::Hit, &Anchor::follows) == 0;
+  }
+
+  Instr* startOf(const Item& item) {
+    if (!startsInfinite(item)) return identityOf(item);
+    const Stage& stage = *item.point.member->stage;
+    return b_.literal(Number::ofReal(stage.type, stage.reducer == Max ? -HUGE_VAL : HUGE_VAL));
+  }
+
+  /// An extreme that is still the infinity that it started from may have had only NaNs. That is rare, and a
+  /// second sweep finds out.
+  void restoreNans(const std::vector<Item>& items, std::vector<Instr*>& totals) {
+    std::vector<Item> doubted;
+    std::vector<Memory*> variables;
+    Instr* doubt = b_.truth(false);
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (!startsInfinite(items[i])) continue;
+      doubted.push_back(items[i]);
+      variables.push_back(b_.declareVariable("extreme", totals[i], totals[i]->varying));
+      doubt = b_.apply(Or, {doubt, b_.apply(Eq, {totals[i], startOf(items[i])})});
+    }
+    b_.when(b_.any(doubt), [&] {
+      chains_ = 1;
+      std::vector<Instr*> sums;
+      for (const Item& item : doubted) sums.push_back(identityOf(item));
+      const auto add = [&](Index block) {
+        addTermsOf(doubted, sums, block, [](const Item&) { return true; });
+      };
+      forEachBlock(reduced_, sums, add, guardOf(tile_, pointsOf(doubted)));
+      for (size_t i = 0; i < doubted.size(); ++i) {
+        Instr* sum = shop_.teams.reduce(sums[i], doubted[i].point.member->stage->reducer, team_);
+        if (!variables[i]->varying) sum = b_.first(sum);
+        b_.store(variables[i], 0, b_.apply(Select, {b_.apply(Ne, {sum, sum}), sum, b_.load(variables[i])}));
+      }
+    });
+    auto variable = variables.begin();
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (startsInfinite(items[i])) totals[i] = b_.load(*variable++);
+    }
+  }
+
   static std::vector<Point> pointsOf(const std::vector<Item>& items) {
     std::vector<Point> points;
     points.reserve(items.size());
@@ -148,22 +200,41 @@ class SweepEmitter {
     // The sums of each item's chains, and then what has been flushed from them.
     std::vector<Instr*> sums;
     for (int64_t i = 0; i < count * (chains_ + (flushes ? 1 : 0)); ++i)
-      sums.push_back(identityOf(items[i % count]));
+      sums.push_back(startOf(items[i % count]));
     std::vector<Point> points = pointsOf(items);
     for (auto& [anchor, product] : products_.sums())
       points.insert(points.end(), {product.leftPoint(0, 0, 0), product.leftPoint(0, 1, 0)});
     const auto addBlock = [&](Index block) {
       products_.beginBlock(block);
+      makeKept(block);
       addTerms(items, sums, block);
       if (flushes && !block.isConstant()) flush(items, sums, block);
       products_.endBlock();
     };
-    forEachBlock(reduced_, sums, addBlock, products_.maySkipBlocks() ? guardOf(tile_, points) : nullptr);
+    forEachBlock(reduced_, sums, addBlock,
+                 products_.maySkipBlocks() && phase_.kept.empty() ? guardOf(tile_, points) : nullptr);
     for (int64_t i = count; i < int64_t(sums.size()); ++i) {
       sums[i % count] = b_.apply(items[i % count].point.member->stage->reducer, {sums[i % count], sums[i]});
     }
     sums.resize(count);
     finish(items, sums);
+  }
+
+  void makeKept(Index block) {
+    for (int64_t term = 0; term < reduced_.items(); ++term) {
+      const Index position = reduced_.position(block, reducedLane_, term);
+      if (position.least() >= reduced_.extent) continue;
+      for (const Member* map : phase_.kept) {
+        for (int slot = 0; slot < int(tile_.slots.size()); ++slot) {
+          Point point = tile_.pointOf(*map, slot).with(map->innerBits(), position);
+          point.item = block * reduced_.items() + term;
+          Instr *value = tile_.evaluate(map->stage->body, point),
+                *owned = b_.negative(position + -reduced_.extent);
+          tile_.keep(point, value, owned);
+          tile_.store(point, value, owned);
+        }
+      }
+    }
   }
 
   void flush(const std::vector<Item>& items, std::vector<Instr*>& sums, Index block) {
@@ -272,8 +343,12 @@ class SweepEmitter {
     shop_.teams.reduce(partials, team_);
     auto next = partials.begin();
     for (size_t i = 0; i < items.size(); ++i) {
+      if (!followers_.isExtreme(items[i])) sums[i] = (next++)->value;
+    }
+    restoreNans(items, sums);
+    for (size_t i = 0; i < items.size(); ++i) {
       const auto& [point, anchor, owned] = items[i];
-      Instr* total = followers_.isExtreme(items[i]) ? sums[i] : (next++)->value;
+      Instr* total = sums[i];
       if (anchor->follows == Follower::Exponential) total = followers_.validated(total, point.slot);
       tile_.keep(point, total, owned);
       tile_.store(point, total, owned);

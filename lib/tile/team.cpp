@@ -21,10 +21,12 @@ int64_t TeamReducer::reduceInWarps(std::span<Partial> partials, Team team) {
   const int64_t lanes = builder_.kernel().lanes;
   const int64_t shuffled = device_.simd ? lanes : device_.ptx ? std::min(lanes, device_.lanes) : 1;
   Team agreed{1, team.stride};
-  for (; agreed.count < team.count && agreed.count * team.stride < shuffled; agreed.count *= 2) {
-    for (auto& [value, reducer] : partials) {
-      value = builder_.apply(reducer, {value, builder_.shuffle(value, int(agreed.count * team.stride))});
-    }
+  while (agreed.count < team.count && agreed.count * team.stride < shuffled) agreed.count *= 2;
+  for (int64_t near = 1; near < agreed.count; near *= 2) {
+    // A vector may be several registers, and the far lanes first leave only one to work on.
+    const int64_t distance = device_.simd ? agreed.count / 2 / near : near;
+    for (auto& [value, reducer] : partials)
+      value = builder_.apply(reducer, {value, builder_.shuffle(value, int(distance * team.stride))});
   }
   return agreed.count;
 }

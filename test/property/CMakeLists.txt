@@ -37,10 +37,6 @@ foreach(target gpu cpu)
     random_test(spirv_${target} spirv ${target} 10)
   endif()
 endforeach()
-if(XIR_WITH_LLVM)
-  # PoCL 7.1's usual way of running work-groups gets one of these wrong, from SPIR-V alone; see docs/xirrun.md.
-  set_tests_properties(spirv_gpu PROPERTIES ENVIRONMENT POCL_WORK_GROUP_METHOD=cbs)
-endif()
 random_test(oclgrind oclgrind gpu 25 ${small})
 random_test(oclgrind_cpu oclgrind cpu 25 ${small} --mixed)
 

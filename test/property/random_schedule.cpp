@@ -36,6 +36,7 @@ std::string randomSchedule(uint64_t seed) {
     if (target != "cpu") maybe(15, "access_bytes", {0, 4, 8});
     maybe(25, "accumulators", {2, 24, 128});
     if (target == "cpu") maybe(30, "lanes", {4, 8});
+    if (target == "cpu") maybe(30, "register_lanes", {2, 4, 16});
   }
   text += "[kernel.\"*\"]\n";
   maybe(30, "work_group", {4, 16, 64, 128});

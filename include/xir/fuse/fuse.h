@@ -17,6 +17,20 @@ struct Stencil {
   /// A warp walks down the first axis of its tile, rather than a work-group holding all of it.
   bool slides = false;
   int64_t lanesOnUnit = 0;  ///< That must fit together, which bounds their registers.
+  int64_t rowsAtOnce = 1;   ///< That a CPU takes together as it walks.
+
+  /// The axis that a CPU walks down: the first that has neighbours, unless it is the vectors' own.
+  std::optional<size_t> walkedAxis() const {
+    for (size_t axis = 0; axis + 1 < radius.size(); ++axis) {
+      if (radius[axis] > 0) return axis;
+    }
+    return std::nullopt;
+  }
+  /// The rows along that axis that are in use together.
+  int64_t ringRows() const {
+    const std::optional<size_t> axis = walkedAxis();
+    return axis ? rowsAtOnce + (steps + 1) * radius[*axis] : 1;
+  }
 
   int64_t kept(size_t axis) const { return tile(axis) - 2 * halo(axis); }
   int64_t tilesAlong(const Stage& state, size_t axis) const { return ceilDiv(state.axes[axis], kept(axis)); }

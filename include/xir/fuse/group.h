@@ -87,7 +87,8 @@ class Anatomy {
  public:
   struct Facts {
     Storage storage = Storage::None;
-    bool readByReduction = false, readByOthers = false;  ///< Inside the group.
+    bool readByReduction = false, readByOthers = false;  ///< Inside the group. A contraction is another.
+    int cost = 0;  ///< Of making an item again, with the members that it needs and that are not kept.
     /// Every reader takes the item that it is itself working on.
     bool pointwise = true;
     /// Once small axes are written out, every read is at a constant offset.

@@ -34,6 +34,7 @@ struct Layout {
   int64_t team = 1;
   /// Neighbouring lanes take neighbouring rows, rather than neighbouring items of one row.
   bool rowsFirst = false;
+  int64_t narrowing = 1;     ///< A CPU's vectors are this many times narrower than its usual ones.
   int64_t columnSums = 0;    ///< Of a rowwise contraction, in registers together; 0 if none may be rowwise.
   int64_t serial = 1;        ///< Tiles that each work-group takes in turn.
   int64_t band = 1;          ///< Slow tiles that are done together, so that their operands stay in cache.
@@ -103,6 +104,15 @@ bool isWorthPacking(const Anatomy& anatomy, const Member& member, const Device& 
 /// The small reduced axes of `member` along which a large operand stays the same. A lane takes all of their
 /// terms, and so loads that operand once.
 Uses axesWrittenOut(const Member& member);
+
+/// The stretch of an array that one row of a contraction reads again and again, as windows do.
+struct RowStretch {
+  std::vector<Expr> reads;
+  Index start;  ///< In the array, and in terms of the row axes.
+  int64_t items = 0;
+};
+/// A CPU with a row in each lane turns such a stretch once, rather than write out the terms that share items.
+std::optional<RowStretch> rowStretchOf(const Anatomy& anatomy, const Member& member);
 
 /// The columns of a contraction that a CPU makes with a row in each lane, or none. Its right factor must stay
 /// in cache, since every tile of rows reads all of it.

@@ -141,6 +141,9 @@ bool isIndirect(Index a);
 /// A variable under a quotient moves it by 0.
 int64_t strideOf(Index a, const Variable& variable);
 
+/// The sum of the terms of `a` that `wanted` picks, without its constant.
+Index termsWhere(Index a, const std::function<bool(const Atom&)>& wanted);
+
 std::string toString(Index a, const std::function<std::string(const Variable&)>& name);
 
 }  // namespace xir

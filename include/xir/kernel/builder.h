@@ -39,6 +39,7 @@ class KernelBuilder {
   Memory* declareVariable(std::string name, Instr* initial, bool varying = true);
   Instr* load(Memory* memory, Index offset = 0);
   void store(Memory* memory, Index offset, Instr* value, Instr* mask = nullptr);
+  void prefetch(Memory* memory, Index offset) { effect(access(Instr::Kind::Prefetch, memory, offset)); }
   void report(Instr* mask, std::vector<Instr*> key);
   Instr* address(Memory* memory, Index offset) { return pure(access(Instr::Kind::Address, memory, offset)); }
   void copy(Memory* memory, Index offset, Instr* address, int width, Instr* mask);
@@ -68,6 +69,8 @@ class KernelBuilder {
   /// Nothing that `body` computes is moved out of it.
   void when(Instr* condition, const std::function<void()>& body);
 
+  /// The block that the next instruction goes to.
+  Block& block() { return *blocks_.back(); }
   /// The blocks around the next instruction.
   int depth() const { return int(blocks_.size()) - 1; }
   /// Sets the guard of the instructions that follow, and gives the last one.

@@ -70,8 +70,10 @@ struct Instr {
     First,      ///< An operand that is the same in every lane, or of which the first lane's will do.
     Settled,  ///< Whether a failure is known that none with the operands at the start of its key can precede.
     // The rest have effects.
-    Store,    ///< The operands to `memory` from `index`, where `mask` holds.
-    Report,   ///< A failure with the operands as its key, where `mask` holds.
+    Store,   ///< The operands to `memory` from `index`, where `mask` holds.
+    Report,  ///< A failure with the operands as its key, where `mask` holds.
+    /// A hint that the line of `memory` at `index` will soon be used. It may lie past the end.
+    Prefetch,
     Barrier,  ///< Orders the work-group's use of local memory.
     Publish,  ///< Lets the matrix unit see what this lane has put in local memory.
     /// Starts to copy `width` items from the operand, an address, to `memory` from `index`, where `mask`
@@ -167,8 +169,12 @@ void widenAccesses(Kernel& kernel, int bytes);
 void batchReciprocals(Kernel& kernel);
 /// In a loop that changes its state only where several comparisons hold, skips the later ones where it can.
 void shortenSearches(Kernel& kernel);
+/// Makes a choice of each float `min` or `max` that cannot give NaN. Either zero may then come of two.
+void simplifyExtremes(Kernel& kernel);
 /// Wraps runs of instructions that share a guard in an `If`, where skipping them saves more than it costs.
 void branchOnGuards(Kernel& kernel);
+/// Repeats the barriers that PoCL would misread, in code that a work-group may skip.
+void padBarriers(Kernel& kernel);
 /// Removes instructions that nothing needs, and counts the uses of the others.
 void removeUnused(Kernel& kernel);
 

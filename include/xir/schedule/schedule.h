@@ -28,10 +28,11 @@ struct Device {
   bool ptx = false;   ///< Kernels may hold inline PTX, which gives them lane shuffles.
   bool wgsl = false;  ///< Kernels are WGSL, under WebGPU's rules.
   MatrixUnit matrix = MatrixUnit::None;
-  int64_t units = 1;         ///< Processors, each of which runs whole work-groups.
-  int64_t lanes = 1;         ///< That move in step on 4-byte items.
-  int64_t lanesPerUnit = 1;  ///< That a unit needs at once to reach its full speed.
-  int64_t workGroup = 1;     ///< The usual size.
+  int64_t units = 1;          ///< Processors, each of which runs whole work-groups.
+  int64_t lanes = 1;          ///< That move in step on 4-byte items.
+  int64_t registerLanes = 1;  ///< Of a CPU: the 4-byte items in one vector register.
+  int64_t lanesPerUnit = 1;   ///< That a unit needs at once to reach its full speed.
+  int64_t workGroup = 1;      ///< The usual size.
   int64_t maxWorkGroup = 1;
   int64_t localBytes = 0;
   int64_t buffers = 128;     ///< That one launch may be given.
