@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "disguises.h"
+
 namespace xir {
 namespace {
 
@@ -139,6 +141,11 @@ std::string Helpers::apply(const Instr& instr, std::span<const std::string> x, i
   if (isFixed(order_) && mayCompareZeros(instr))
     return fmt::format("{}({}, {})", signedExtreme(instr.op, from, width), x[0], x[1]);
   if (auto text = applyByPtx(instr, x)) return *text;
+  // PoCL's `exp` of a NaN that it knows at compile time is undefined.
+  if (!device_.ptx && (instr.op == Exp || instr.op == Weight)) {
+    const std::string bits = typeName(from == Scalar::F32 ? Scalar::I32 : Scalar::I64, width);
+    return fmt::format("exp(as_{}{})", type, disguised(fmt::format("as_{}({})", bits, x[0])));
+  }
   if (const std::string_view infix = infixOf(instr.op, width > 1); !infix.empty()) {
     // Signed overflow is undefined, and XIR's integers wrap.
     if (isInteger(from) && (instr.op == Add || instr.op == Sub || instr.op == Mul || instr.op == ShiftLeft ||
