@@ -1,6 +1,8 @@
 // OpenCL C to SPIR-V. The module goes to the translator all but unoptimised: LLVM's passes make types and
 // control flow that it turns into invalid SPIR-V, and drivers optimise anyway.
 #include <LLVMSPIRVLib/LLVMSPIRVLib.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <array>
@@ -52,9 +54,23 @@ class Module {
   spvtools::SpirvTools tools_{SPV_ENV_UNIVERSAL_1_2};
 };
 
+/// Clang chooses between two constant vectors by one condition, where SPIR-V 1.2 wants one for each item.
+void spreadConditions(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* select = llvm::dyn_cast<llvm::SelectInst>(&instruction);
+      const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(instruction.getType());
+      if (!select || !vector || select->getCondition()->getType()->isVectorTy()) continue;
+      select->setCondition(
+          llvm::IRBuilder(select).CreateVectorSplat(vector->getNumElements(), select->getCondition()));
+    }
+  }
+}
+
 std::string translate(std::string_view source) {
   llvm::LLVMContext context;
   const auto module = compileOpenCl(context, source, kSpirFlags);
+  spreadConditions(*module);
   SPIRV::TranslatorOpts options(SPIRV::VersionNumber::SPIRV_1_2);
   options.setFPContractMode(SPIRV::FPContractMode::Off);
   // Safe, since it leaves control flow alone, and it shrinks the module severalfold.

@@ -25,6 +25,12 @@ TEST_CASE("SPIR-V keeps the group size and forbids contraction") {
   CHECK_THAT(text, Contains("LocalSize 4 1 1") && Contains("ContractionOff") && !Contains(" mad "));
 }
 
+TEST_CASE("one condition may choose between constant vectors") {
+  CHECK_THAT(disassembleSpirv(toSpirv(
+                 "kernel void k(global int4* x, int c) { *x = c ? (int4)(1, 2, 3, 4) : (int4)(0); }")),
+             Contains("OpSelect %v4uint"));
+}
+
 TEST_CASE("LLVM IR is for SPIR") {
   CHECK_THAT(toLlvm(kPortable), Contains("spir64") && Contains("spir_kernel void @reverse"));
 }
