@@ -2,6 +2,11 @@
 // to one. To find that branch it walks back from the barrier, but stops at any block that holds a barrier and
 // nothing else. If such a block ends in a lane's own condition, a barrier lands in an arm that few lanes
 // take, and all then go the way of the last. Two barriers together are not taken for such a block.
+//
+// It also copies the code that follows such a branch, once for each way into it. Where the last thing inside
+// is a lane's own branch, lanes then part for good. So the last thing is always a barrier.
+#include <algorithm>
+
 #include "xir/kernel/kernel.h"
 
 namespace xir {
@@ -19,6 +24,10 @@ bool branchesByLane(const Instr& instr) {
   return instr.mask ? instr.mask->varying : instr.kind == Kind::If && instr.args[0]->varying;
 }
 
+bool endsInBarrier(const Block& block) {
+  return (*std::ranges::find_if(block.rbegin(), block.rend(), &Instr::hasEffect))->kind == Kind::Barrier;
+}
+
 /// Only effects are sure to stay between a barrier and a branch, since drivers move values to their uses.
 void pad(Kernel& kernel, Block& block, bool conditional) {
   if (!holds(block, Kind::Barrier)) return;
@@ -27,7 +36,10 @@ void pad(Kernel& kernel, Block& block, bool conditional) {
   const Instr* previous = nullptr;
   for (Instr* instr : block) {
     if (instr->hasEffect()) {
-      pad(kernel, instr->body, conditional || instr->kind == Kind::If || holds(instr->body, Kind::Break));
+      const bool skippable = instr->kind == Kind::If || holds(instr->body, Kind::Break);
+      pad(kernel, instr->body, conditional || skippable);
+      if (skippable && holds(instr->body, Kind::Barrier) && !endsInBarrier(instr->body))
+        instr->body.push_back(kernel.create({.kind = Kind::Barrier}));
       const bool opens = !previous || previous->kind == Kind::Break;
       const bool alone = opens || previous->mask || !previous->body.empty();
       if (conditional && instr->kind == Kind::Barrier && alone) addBarrier();
