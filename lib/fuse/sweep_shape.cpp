@@ -40,11 +40,11 @@ bool touchesRows(const Anatomy& anatomy, const Member& member) {
          });
 }
 
-/// Whether each term is an item that is in memory already.
+/// Whether each term is an item that is in memory before the sweep.
 bool isBare(const Anatomy& anatomy, const Stage& stage) {
   if (!stage.body->isRead()) return false;
   const Member* read = anatomy.memberOf(stage.body->stage);
-  return !read || anatomy.factsOf(*read).storage != Storage::None;
+  return !read || !read->stage->isMap();
 }
 
 SweepShape rowwiseSweep(const Member& member, const Layout& layout) {

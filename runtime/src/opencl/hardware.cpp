@@ -1,6 +1,10 @@
 #include "hardware.h"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <mutex>
@@ -58,6 +62,18 @@ void askLimits(Hardware& hardware) {
 [[gnu::constructor]] void avoidDriverFaults() {
   for (const char* name : {"POCL_PREGION_VALUE_REMAT", "POCL_FORCE_PARALLEL_OUTER_LOOP"})
     setenv(name, "0", /*overwrite=*/0);
+}
+
+/// PoCL's threads sleep between launches, and Linux often wakes two on one core, which halves the speed. PoCL
+/// can pin thread n to core n. That suits only a process that may use every core, and has a thread for each.
+[[gnu::constructor]] void pinDriverThreads() {
+  cpu_set_t allowed;
+  const auto isSet = [](const char* name) { return std::getenv(name) != nullptr; };
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+      CPU_COUNT(&allowed) == sysconf(_SC_NPROCESSORS_CONF) &&
+      std::ranges::none_of(
+          std::array{"POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "POCL_MAX_COMPUTE_UNITS"}, isSet))
+    setenv("POCL_AFFINITY", "1", /*overwrite=*/0);
 }
 
 }  // namespace
