@@ -62,6 +62,27 @@ std::string Helpers::isRun(Scalar offset, int lanes, int step) {
   return "!" + any(offset == Scalar::I64 ? converted(differs, Scalar::I32, lanes) : differs, lanes);
 }
 
+// The buffer holds a ticket counter, and for each number the launch that last took it and the thread that
+// did. A launch uses up a fixed count of tickets, which so tell its own number. The stack's address tells the
+// thread. There are as many numbers as work-groups, so one is always left.
+std::string Helpers::claim() {
+  return define("xir_claim", fmt::format(R"(int xir_claim(volatile global uint* claims, uint groups) {{
+  const uint ticket = atomic_inc(claims);
+  if (ticket % {0} == groups - 1) atomic_add(claims, {0} - groups);
+  const uint launch = ticket / {0} + 1, thread = (uint)((size_t)&ticket >> 16);
+  volatile global uint *launches = claims + 1, *threads = launches + groups;
+  for (uint i = 0; i < groups; ++i) {{
+    if (atomic_or(threads + i, 0) == thread && atomic_xchg(launches + i, launch) != launch) return i;
+  }}
+  uint i = groups - 1;
+  while (atomic_xchg(launches + i, launch) == launch && i > 0) --i;
+  atomic_xchg(threads + i, thread);
+  return i;
+}}
+)",
+                                         kMostClaims));
+}
+
 // OpenCL's own does nothing on PoCL. Only drivers that compile for the processor itself define these names.
 std::string Helpers::prefetch() {
   return define("xir_prefetch",

@@ -38,6 +38,7 @@ class KernelPrinter final : KernelWriter {
                                        storedTypeName(memory->type), nameOf(*memory)));
     }
     if (kernel_.reports) parameters.emplace_back("volatile global uint* status");
+    if (kernel_.claims) parameters.emplace_back("volatile global uint* claims");
     for (const Instr* counter : kernel_.hostCounters())
       parameters.push_back(fmt::format("long trip{}", counter->bound));
     text_ += fmt::format("\n// {}\n__attribute__(({}))\nkernel void {}({}) {{\n", kernel_.comment,
@@ -302,7 +303,9 @@ class KernelPrinter final : KernelWriter {
   std::string expression(const Instr& instr) {
     const int width = widthOf(instr.varying);
     switch (instr.kind) {
-      case Kind::GroupId: return numberOf(instr, "get_group_id(0)");
+      case Kind::GroupId:
+        return kernel_.claims ? fmt::format("{}(claims, {})", helpers_.claim(), kernel_.groups)
+                              : numberOf(instr, "get_group_id(0)");
       case Kind::LaneId: return kernel_.simd ? laneNumbers(Scalar::I32) : numberOf(instr, "get_local_id(0)");
       case Kind::HostCounter: return numberOf(instr, fmt::format("trip{}", instr.bound));
       case Kind::Apply: return helpers_.apply(instr, operands(instr, width), width);

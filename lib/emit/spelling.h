@@ -45,6 +45,8 @@ class Helpers {
   std::string report(size_t numbers, int lanes);
   /// Whether any of the `width` items of a mask holds.
   std::string any(const std::string& mask, int width);
+  /// (claims, work-groups) gives a work-group's number; see `Kernel::claims`.
+  std::string claim();
   /// (array, offset in bytes).
   std::string prefetch();
   std::string settled(size_t numbers);

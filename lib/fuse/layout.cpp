@@ -15,6 +15,8 @@ constexpr double kWorkPerGroup = 262144;
 constexpr double kStreamingWork = 1;
 /// About what the caches of all its cores can hold together.
 constexpr double kCachedBytes = 96 << 20;
+/// Less than this is streamed too soon to repay choosing a core for it.
+constexpr double kLeastClaimedBytes = 1 << 20;
 
 /// A term of more operations needs many registers of its own, and few rows already cover its loads.
 constexpr int64_t kHeavyTerm = 256;
@@ -348,11 +350,9 @@ class Chooser {
     if (profile_.work * double(group_.rowCount()) > kStreamingWork * profile_.bytes ||
         profile_.bytes > kCachedBytes)
       return;
-    // Few work-groups balance worse on unequal cores, but keep a stream in their caches. PoCL gives the first
-    // ones to the thread that ended the last launch, and an odd count makes that the same thread each time.
-    layout_.serial = std::max(layout_.serial, ceilDiv(layout_.tiles(), 4 * device_.units - 1));
-    const auto groups = [&] { return ceilDiv(layout_.tiles(), layout_.serial); };
-    while (groups() > 2 * device_.units && groups() % 2 == 0) ++layout_.serial;
+    // Few work-groups balance worse on unequal cores, but keep a stream in their caches.
+    layout_.serial = std::max(layout_.serial, ceilDiv(layout_.tiles(), 2 * device_.units));
+    layout_.staysCached = profile_.bytes >= kLeastClaimedBytes && !profile_.loops;
   }
 
   ExprPool& exprs_;

@@ -26,7 +26,9 @@ class Printer {
 
   std::string run() {
     fmt::format_to(out(), "kernel {} lanes {}", named_ ? kernel_.name : "", kernel_.lanes);
-    text_ += named_ ? fmt::format(" groups {}\n", kernel_.groups) : "\n";
+    text_ += named_ || kernel_.claims
+                 ? fmt::format(" groups {}{}\n", kernel_.groups, kernel_.claims ? " claimed" : "")
+                 : "\n";
     for (const Memory& memory : kernel_.memories) {
       static constexpr std::array kSpaces = {"global", "local", "private"};
       fmt::format_to(out(), "  {} {} {}[{}]\n", kSpaces[size_t(memory.space)], nameOf(memory.type),

@@ -46,7 +46,8 @@ int64_t buffersToGather(const Kernel& kernel, const Device& device) {
   constexpr int64_t kTypes = 5;
   const size_t arguments =
       device.wgsl ? bindingsOf(kernel).size() : kernel.parameters().size() + kernel.hostCounters().size();
-  const int64_t excess = int64_t(arguments) + (kernel.reports ? 1 : 0) - device.buffers;
+  const int64_t excess =
+      int64_t(arguments) + (kernel.reports ? 1 : 0) + (kernel.claims ? 1 : 0) - device.buffers;
   return excess <= 0 ? 0 : excess + (device.wgsl ? 1 : 2 * kTypes);
 }
 

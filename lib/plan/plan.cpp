@@ -269,6 +269,10 @@ class Planner {
       arguments.push_back({.index = memory->buffer, .written = memory->written});
     if (kernel.reports)
       arguments.push_back({.index = bufferFor(status_, BufferKind::Status), .written = true});
+    if (kernel.claims) {
+      arguments.push_back({.index = int(memory_.buffers().size()), .written = true});
+      memory_.buffers().push_back({.kind = BufferKind::Memo, .bytes = kernel.claimBytes()});
+    }
     for (const Instr* counter : kernel.hostCounters()) {
       arguments.push_back(
           {xirrt::Argument::Kind::Counter, int(std::ranges::find(loops_, counter->bound) - loops_.begin())});

@@ -272,6 +272,8 @@ void tileGroups(const TileContext& context, std::span<const Group> groups, Tiled
     kernel.groups += side.groups();
     tiled.notes.push_back(describe(side.anatomy, side.layout, context.device));
   }
+  kernel.claims =
+      sides.size() == 1 && sides[0].layout.staysCached && kernel.groups > 1 && kernel.groups <= kMostClaims;
   if (const int64_t asked = context.schedule.choiceFor(groups[0].principal().origin.name).workGroup;
       !kernel.simd && asked > kernel.lanes) {
     tiled.notes.push_back(

@@ -31,6 +31,7 @@ Buffers::Buffers(Driver& driver, const Bundle& bundle)
     hold(index, allocate(index, bytesOf(bundle.manifest, buffer)));
     if (buffer.kind == Buffer::Kind::Constant)
       write(index, std::as_bytes(std::span(bundle.files.at(buffer.file))));
+    if (buffer.kind == Buffer::Kind::Memo) write(index, std::vector<std::byte>(buffer.bytes));
   }
 }
 

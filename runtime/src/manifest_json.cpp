@@ -74,7 +74,9 @@ auto namesOf(Scalar /*tag*/) {
   return std::array{nameOf(Scalar::Bool), nameOf(Scalar::I32), nameOf(Scalar::I64), nameOf(Scalar::F32),
                     nameOf(Scalar::F64)};
 }
-auto namesOf(Buffer::Kind /*tag*/) { return std::array{"input", "constant", "scratch", "status", "alias"}; }
+auto namesOf(Buffer::Kind /*tag*/) {
+  return std::array{"input", "constant", "scratch", "status", "alias", "memo"};
+}
 auto namesOf(Argument::Kind /*tag*/) { return std::array{"buffer", "counter"}; }
 auto namesOf(Site::Kind /*tag*/) { return std::array{"region", "check"}; }
 auto namesOf(Order /*tag*/) { return kOrderNames; }

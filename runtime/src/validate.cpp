@@ -105,6 +105,10 @@ class TargetChecker {
     } else if (buffer.kind == Buffer::Kind::Constant) {
       require(buffer.bytes >= fileSize(bundle_, buffer.file), "{} bytes cannot hold '{}'", buffer.bytes,
               buffer.file);
+    } else if (buffer.kind == Buffer::Kind::Memo) {
+      constexpr int64_t kMostMemoBytes = 1 << 16;
+      require(buffer.bytes <= kMostMemoBytes, "a memo has {} bytes, but the limit is {}", buffer.bytes,
+              kMostMemoBytes);
     }
   }
 

@@ -47,6 +47,8 @@ struct Layout {
   int64_t relayBytes = 0;    ///< Of local memory, for the terms of one sum in a fixed order.
   /// Work-groups that must fit on a unit together, which bounds their registers; 0 leaves that to the driver.
   int64_t resident = 0;
+  /// Its time goes on data that the cores' own caches could hold from one launch to the next.
+  bool staysCached = false;
   /// The two halves of a work-group take turns on the matrix unit.
   bool staggered = false;
 

@@ -130,6 +130,9 @@ struct Instr {
   }
 };
 
+/// The most work-groups that may claim their numbers.
+inline constexpr int64_t kMostClaims = 256;
+
 struct Kernel {
   std::string name;
   std::string comment;
@@ -141,6 +144,10 @@ struct Kernel {
   std::deque<Instr> instrs;
   Block body;
   bool reports = false;  ///< Whether it takes the status buffer.
+  /// Whether its work-groups choose their own numbers, so that each thread gets those that it had in the last
+  /// launch, and finds their data in its cache. It then takes a buffer of `claimBytes`.
+  bool claims = false;
+  int64_t claimBytes() const { return (1 + 2 * groups) * 4; }
 
   /// Calls `visit` with each instruction whose value `instr` needs.
   template <class Visit>
@@ -152,7 +159,7 @@ struct Kernel {
   /// A new instruction, which is in no block yet.
   Instr* create(Instr instr);
   int64_t localBytes() const;
-  /// The parameters, in order: these, then the status buffer if it reports, then the counters.
+  /// The parameters, in order: these, then the status buffer if it reports, the claims, and the counters.
   std::vector<const Memory*> parameters() const;
   std::vector<const Instr*> hostCounters() const;
 };

@@ -36,6 +36,7 @@ struct Buffer {
     Scratch,   ///< Written before it is read in every run.
     Status,    ///< Where failed checks are reported; see `Site`.
     Alias,     ///< Names another buffer, as a loop's `Carry` directs.
+    Memo,      ///< Zeros at first. Kernels keep in it what helps later runs, but changes no result.
   };
   Kind kind = Kind::Scratch;
   int64_t bytes = 0;  ///< May be 0. The runtime sizes the status buffer.
