@@ -43,6 +43,9 @@ void SweepProducts::start(MatrixUnitUse& unit, const Spread& blocks) {
 
 void SweepProducts::awaitCopies() {
   if (copies()) b_.arrive(pipeline_.depth - 1);
+  // A warp's lanes take each other's copies. Emulated warps do not move in step, and nothing else separates a
+  // copy from the very next block.
+  if (copies() && pipeline_.depth == 1 && !tile_.shop.context.device.ptx) b_.barrier();
   if (std::ranges::any_of(all_, &ProductSweep::stages)) b_.publish();
 }
 
