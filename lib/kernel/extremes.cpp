@@ -1,5 +1,8 @@
 // `min` and `max` ignore a NaN in either operand, which takes x86 three instructions. Where one operand is
 // never NaN, a comparison and a choice do the same, and drivers make one instruction of the two.
+//
+// Of two zeros, the second operand is always the one chosen. A value may be computed in several kernels that
+// know different things of its operands, and it must have the same bits in each.
 #include <algorithm>
 #include <cmath>
 
@@ -34,14 +37,9 @@ class Simplifier {
     }
   }
 
-  void run(Block& block) {
-    Block result;
-    for (Instr* instr : block) {
-      run(instr->body);
-      if (isExtreme(*instr) && numbers_[instr->id]) rewrite(*instr, result);
-      result.push_back(instr);
-    }
-    block = std::move(result);
+  void run() {
+    rewriteEach(kernel_.body, &Simplifier::chain);
+    rewriteEach(kernel_.body, &Simplifier::spellOut);
   }
 
  private:
@@ -58,11 +56,40 @@ class Simplifier {
     return instr.kind == Kind::Position;
   }
 
-  /// Makes `root` a choice, after adding to `block` what that needs.
-  void rewrite(Instr& root, Block& block) {
-    const bool leads = isNumber(root.args[0]);
-    Instr* best = root.args[leads ? 0 : 1];
-    std::vector<Instr*> terms = {root.args[leads ? 1 : 0]};
+  /// `rewrite` changes an extreme in place, after adding to the block what that needs.
+  void rewriteEach(Block& block, void (Simplifier::*rewrite)(Instr&, Block&)) {
+    Block result;
+    for (Instr* instr : block) {
+      rewriteEach(instr->body, rewrite);
+      if (isExtreme(*instr)) (this->*rewrite)(*instr, result);
+      result.push_back(instr);
+    }
+    block = std::move(result);
+  }
+
+  Instr* add(Block& block, const Instr& root, Operator op, std::vector<Instr*> args) {
+    const bool varying = std::ranges::any_of(args, &Instr::varying);
+    return block.emplace_back(kernel_.create({.kind = Kind::Apply,
+                                              .op = op,
+                                              .type = resultOf(op, root.type),
+                                              .args = std::move(args),
+                                              .guard = root.guard,
+                                              .varying = varying}));
+  }
+
+  /// The operands of a `Select` that gives `term` only where it beats `best`.
+  std::vector<Instr*> choice(Block& block, const Instr& root, Instr* term, Instr* best) {
+    return {add(block, root, root.op == Max ? Gt : Lt, {term, best}), term, best};
+  }
+
+  /// Where the second operand is a number, lets each term of the first try to beat it, from the last back.
+  void chain(Instr& root, Block& block) {
+    const Instr* first = root.args[0];
+    if (first->kind == Kind::Literal && isNumber(first) && first->number.real != 0)
+      std::swap(root.args[0], root.args[1]);
+    Instr* best = root.args[1];
+    if (!isNumber(best)) return;
+    std::vector<Instr*> terms = {root.args[0]};
     for (size_t i = 0; i < terms.size() && terms.size() < kLongestChain;) {
       const Instr& term = *terms[i];
       if (!isExtreme(term) || term.op != root.op || term.uses > 1 || term.guard != root.guard) {
@@ -70,21 +97,19 @@ class Simplifier {
         continue;
       }
       terms[i] = term.args[0];
-      terms.push_back(term.args[1]);
+      terms.insert(terms.begin() + ptrdiff_t(i), term.args[1]);
     }
-    const Operator beats = root.op == Max ? Gt : Lt;
-    const auto add = [&](Operator op, Scalar type, std::vector<Instr*> args) {
-      const bool varying = std::ranges::any_of(args, &Instr::varying);
-      return block.emplace_back(kernel_.create({.kind = Kind::Apply,
-                                                .op = op,
-                                                .type = type,
-                                                .args = std::move(args),
-                                                .guard = root.guard,
-                                                .varying = varying}));
-    };
     for (size_t i = 0; i + 1 < terms.size(); ++i)
-      best = add(Select, root.type, {add(beats, Scalar::Bool, {terms[i], best}), terms[i], best});
-    root.args = {add(beats, Scalar::Bool, {terms.back(), best}), terms.back(), best};
+      best = add(block, root, Select, choice(block, root, terms[i], best));
+    root.args = choice(block, root, terms.back(), best);
+    root.op = Select;
+  }
+
+  /// A driver's own `fmax` may choose either zero.
+  void spellOut(Instr& root, Block& block) {
+    Instr *first = root.args[0], *second = root.args[1];
+    Instr* chosen = add(block, root, Select, choice(block, root, first, second));
+    root.args = {add(block, root, Ne, {second, second}), first, chosen};
     root.op = Select;
   }
 
@@ -96,7 +121,7 @@ class Simplifier {
 
 void simplifyExtremes(Kernel& kernel) {
   removeUnused(kernel);
-  Simplifier(kernel).run(kernel.body);
+  Simplifier(kernel).run();
 }
 
 }  // namespace xir

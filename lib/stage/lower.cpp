@@ -140,6 +140,8 @@ Expr Lowering::lowerFunction(const Operation& op, Expr a, Expr b) {
   if (function == Operator::Mul && op.licence.contractible) return exprs_.apply(Operator::Product, a, b);
   if (function == Operator::Div && op.licence.loose) function = Operator::LooseDiv;
   if (function == Operator::Sqrt && op.licence.loose) function = Operator::LooseSqrt;
+  // Both folding and a CPU's single instruction want a bound on the right.
+  if ((function == Operator::Min || function == Operator::Max) && a->isLiteral()) std::swap(a, b);
   const bool adds = function == Operator::Add || function == Operator::Sub;
   return addStage(op.value, adds ? exprs_.contract(function, a, b) : exprs_.apply(function, a, b), op.axes);
 }

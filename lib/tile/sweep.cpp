@@ -393,6 +393,9 @@ Instr* addTerm(Workshop& shop, const Stage& stage, Instr* sum, Expr term) {
   const bool first =
       sum->kind == Instr::Kind::Literal && sum->number == Number::identityOf(stage.reducer, stage.type);
   if (first) return shop.evaluate(term);
+  // An extreme so far is the likelier never to be NaN; see `simplifyExtremes`.
+  if (stage.reducer == Min || stage.reducer == Max)
+    return shop.builder.apply(stage.reducer, {shop.evaluate(term), sum});
   if (!stage.body->is(Operator::Product) || !term->is(Operator::Product))
     return shop.builder.apply(stage.reducer, {sum, shop.evaluate(term)});
   return shop.builder.apply(Fma, {shop.evaluate(term->operands[0]), shop.evaluate(term->operands[1]), sum});

@@ -176,7 +176,7 @@ void widenAccesses(Kernel& kernel, int bytes);
 void batchReciprocals(Kernel& kernel);
 /// In a loop that changes its state only where several comparisons hold, skips the later ones where it can.
 void shortenSearches(Kernel& kernel);
-/// Makes a choice of each float `min` or `max` that cannot give NaN. Either zero may then come of two.
+/// Spells each float `min` and `max` as choices, of which one is enough if the second operand is never NaN.
 void simplifyExtremes(Kernel& kernel);
 /// Wraps runs of instructions that share a guard in an `If`, where skipping them saves more than it costs.
 void branchOnGuards(Kernel& kernel);
