@@ -34,6 +34,10 @@ std::optional<Launch> shareOf(ExprPool& exprs, const Step& step, const Device& d
   if (step.groups.empty() || device.simd) return std::nullopt;
   const Group& group = step.groups[0];
   if (group.members.size() > kMostMembers || group.strategy == Strategy::Matrix) return std::nullopt;
+  // Once a kernel has a barrier, PoCL may run all its lanes through a loop in step, though some leave it
+  // early.
+  const auto loops = [](const Member& member) { return member.stage->kind == Stage::Kind::State; };
+  if (!device.ptx && !device.wgsl && std::ranges::any_of(group.members, loops)) return std::nullopt;
   const Estimate alone = estimate(exprs, group, device, schedule);
   if (alone.microseconds > kSmallLaunches * device.launchMicroseconds || alone.lanes > device.workGroup ||
       !alone.widens)

@@ -1,10 +1,22 @@
 #include "evaluator.h"
 
+#include <cfloat>
 #include <cmath>
 
 namespace xir {
 
 using enum Operator;
+
+namespace {
+
+/// Whether `x` is a power of two that is normal, as is its reciprocal.
+bool hasExactReciprocal(const Instr& x) {
+  int exponent = 0;
+  return x.kind == Instr::Kind::Literal && std::abs(std::frexp(x.number.real, &exponent)) == 0.5 &&
+         std::abs(exponent - 1) <= 1 - (x.type == Scalar::F32 ? FLT_MIN_EXP : DBL_MIN_EXP);
+}
+
+}  // namespace
 
 Instr* Evaluator::operator()(Expr e) {
   if (const auto known = values_.find(e); known != values_.end() && known->second->depth >= 0)
@@ -95,6 +107,10 @@ Instr* Evaluator::apply(Operator op, Scalar type, const std::vector<Instr*>& x) 
   const Scalar from = x[0]->type;
   switch (op) {
     case Product: return b.apply(Mul, x);
+    case Div:
+      // NVIDIA's compiler would make this product itself, and then merge it with an addition.
+      if (!hasExactReciprocal(*x[1])) break;
+      return b.apply(Mul, {x[0], b.literal(Number::ofReal(type, 1 / x[1]->number.real))});
     case Cast: return isFloat(from) && !isFloat(type) ? toInteger(x[0], type) : b.apply(Convert, type, x);
     case IsFinite: return b.apply(Lt, {b.apply(Abs, x), b.literal(Number::ofReal(from, HUGE_VAL))});
     case HighPiece:
