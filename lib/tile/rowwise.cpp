@@ -124,9 +124,23 @@ class RowwiseEmitter {
     b_.carry(terms, sums, [&](Index term) {
       // Written out, the terms' loads would be moved ahead of the arithmetic, and spill the sums.
       if (terms > 1) b_.unrollLoop(1);
+      if (shape_.reduced.blocks() > 1)
+        prefetchRight(first + shape_.reduced.tile(), column * terms + term * columns);
       add(term);
     });
     return sums;
+  }
+
+  /// A right factor that is too large to stay in cache is asked for a chunk ahead, in the order of its
+  /// memory.
+  void prefetchRight(Index firstTerm, Index item) {
+    constexpr int64_t kLeastBytes = 512 << 10;
+    for (Expr read : streamedReads(tile_.shop.exprs, tile_.anatomy, member_, stage_.body)) {
+      if (read->stage->bytes() >= kLeastBytes && strideAlong(stage_, read->index, member_.innerBits()) == 1 &&
+          strideAlong(stage_, read->index, stage_.reducedBits()) == member_.innerSize())
+        return tile_.shop.evaluate.prefetch(read->stage, tile_.offsetOf(read, pointAt(0, firstTerm)) + item,
+                                            false);
+    }
   }
 
   void finish() {
