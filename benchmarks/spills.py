@@ -34,8 +34,11 @@ def _assembly(source: str, flags: list[str], library: Path) -> str:
     language = ["-x", "cl", "-cl-std=CL1.2", "-cl-no-stdinc", "-Xclang", "-cl-ext=+cl_khr_fp64", "-w"]
     with tempfile.TemporaryDirectory() as folder:
         code = Path(folder, "code.bc")
-        front = [_LLVM / "clang", *language, *flags, "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
-        call([*front, "-c", "-", "-o", code], input=_PRELUDE + plain.replace("get_group_id", "group"))
+        steps = ["-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-", "-o", str(code)]
+        call(
+            [_LLVM / "clang", *language, *flags, *steps],
+            input=_PRELUDE + plain.replace("get_group_id", "group"),
+        )
         linked = call([_LLVM / "llvm-link", "-S", "--only-needed", code, library]).stdout
     passes = ["-passes=internalize,globaldce,default<O3>", f"-internalize-public-api-list={kernels}"]
     optimised = call([_LLVM / "opt", "-S", *passes, "-inline-threshold=5000"], input=linked).stdout
