@@ -1,7 +1,7 @@
 """Counts the vectors that the CPU programs' innermost loops store on the stack, for AVX2 and for NEON.
 
 Run as `python3 -m benchmarks.spills --neon FILE` from the repository's root. The kernels are compiled as
-PoCL 3.1 compiles them, with LLVM 15 and PoCL's own built-in functions.
+PoCL 3.1 compiles them, with LLVM 15 and PoCL's own built-in functions. NEON gets its preset.
 """
 
 import argparse
@@ -20,6 +20,7 @@ _FLAGS = {
     "avx2": ["-target", "x86_64-pc-linux-gnu", "-march=haswell"],
     "neon": ["-target", "aarch64-unknown-linux-gnu", "-march=armv8-a", "-moutline-atomics"],
 }
+_SCHEDULES = {"avx2": [], "neon": ["--schedule", "neon"]}
 _PRELUDE = f"""#include "{_POCL}/include/_builtin_renames.h"
 #include <opencl-c.h>
 __attribute__((const)) size_t group(int axis);
@@ -73,12 +74,11 @@ def main() -> None:
     try:
         for case in suite.select(["cpu"], suite.NAMES):
             compiler = [options.tools / "xirc", "-", "--target", "cpu", "--emit", "opencl"]
-            source = call(compiler, input=case.text).stdout
             for name, flags in _FLAGS.items():
                 if library := getattr(options, name):
-                    print(
-                        f"{case.name:<12} {name}  {_summary(_assembly(source, flags, library))}", flush=True
-                    )
+                    source = call([*compiler, *_SCHEDULES[name]], input=case.text).stdout
+                    summary = _summary(_assembly(source, flags, library))
+                    print(f"{case.name:<12} {name}  {summary}", flush=True)
     except ToolError as error:
         sys.exit(str(error))
 
