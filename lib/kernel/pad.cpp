@@ -6,6 +6,7 @@
 // It also copies the code that follows such a branch, once for each way into it. Where the last thing inside
 // is a lane's own branch, lanes then part for good. So the last thing is always a barrier.
 #include <algorithm>
+#include <array>
 
 #include "xir/kernel/kernel.h"
 
@@ -24,18 +25,24 @@ bool branchesByLane(const Instr& instr) {
   return instr.mask ? instr.mask->varying : instr.kind == Kind::If && instr.args[0]->varying;
 }
 
-bool endsInBarrier(const Block& block) {
-  return (*std::ranges::find_if(block.rbegin(), block.rend(), &Instr::hasEffect))->kind == Kind::Barrier;
+/// Only effects are sure to stay between a barrier and a branch, since drivers move values to their uses.
+/// Those that synchronise a matrix unit have no code where it is emulated.
+bool stays(const Instr* instr) {
+  constexpr std::array kSilent = {Kind::Publish, Kind::Commit, Kind::Arrive, Kind::Stagger, Kind::Await};
+  return instr->hasEffect() && std::ranges::find(kSilent, instr->kind) == kSilent.end();
 }
 
-/// Only effects are sure to stay between a barrier and a branch, since drivers move values to their uses.
+bool endsInBarrier(const Block& block) {
+  return (*std::ranges::find_if(block.rbegin(), block.rend(), stays))->kind == Kind::Barrier;
+}
+
 void pad(Kernel& kernel, Block& block, bool conditional) {
   if (!holds(block, Kind::Barrier)) return;
   Block padded;
   const auto addBarrier = [&] { padded.push_back(kernel.create({.kind = Kind::Barrier})); };
   const Instr* previous = nullptr;
   for (Instr* instr : block) {
-    if (instr->hasEffect()) {
+    if (stays(instr)) {
       const bool skippable = instr->kind == Kind::If || holds(instr->body, Kind::Break);
       pad(kernel, instr->body, conditional || skippable);
       if (skippable && holds(instr->body, Kind::Barrier) && !endsInBarrier(instr->body))
