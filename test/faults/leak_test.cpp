@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <thread>
+#include <utility>
 
 #include "shim.h"
 
@@ -16,12 +18,21 @@ struct Held {
   long heap, residentPages, files, handles;
 };
 
+/// A driver's own thread may free a context, of some 300 kB, just after its session is closed.
+long settledHeap() {
+  for (size_t last = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+    const struct mallinfo2 heap = ::mallinfo2();
+    if (const size_t now = heap.uordblks + heap.hblkhd; std::exchange(last, now) == now)
+      return static_cast<long>(now);
+  }
+}
+
 Held held() {
-  const struct mallinfo2 heap = ::mallinfo2();
+  const long heap = settledHeap();
   long pages = 0, resident = 0;
   std::ifstream("/proc/self/statm") >> pages >> resident;
-  return {static_cast<long>(heap.uordblks + heap.hblkhd), resident,
-          std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}), shim::liveHandles()};
+  return {heap, resident, std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}),
+          shim::liveHandles()};
 }
 
 long reruns() {

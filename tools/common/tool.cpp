@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
@@ -21,6 +22,9 @@ const char* toolName = "";
 void reportTruncation(int /*signal*/, siginfo_t* info, void* /*context*/) {
   const char* message = xirrt::truncationAt(info->si_addr);
   if (!message) return void(std::signal(SIGBUS, SIG_DFL));
+  // Several threads may fault at once. The first speaks, and ends them all.
+  static std::atomic_flag speaking;
+  while (speaking.test_and_set()) ::pause();
   for (const std::string_view part : {toolName, ": error: ", message, "\n"})
     if (::write(STDERR_FILENO, part.data(), part.size()) < 0) break;
   ::_exit(kFailure);
