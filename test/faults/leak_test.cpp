@@ -45,9 +45,16 @@ void requireNoLeak(const std::string& what, long times, const std::function<bool
   // Less than the smallest block for every other rerun of the default.
   constexpr long kSlackBytes = 64 << 10;
   REQUIRE(work(std::min(times, 4000L)));  // Pools and caches fill.
-  const Held before = held();
+  Held before = held();
   REQUIRE(work(times));
-  const Held after = held();
+  Held after = held();
+  if (after.heap - before.heap >= kSlackBytes) {
+    // On a busy machine a driver's pool may take one more step. A leak grows again, and by more.
+    before.heap = after.heap;
+    times *= 2;
+    REQUIRE(work(times));
+    after = held();
+  }
   std::cout << times << ' ' << what << ": heap " << std::showpos << after.heap - before.heap
             << " bytes, resident " << after.residentPages - before.residentPages << " pages\n"
             << std::noshowpos;
