@@ -219,6 +219,8 @@ std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar
                                   numbered(lanes, "base[at.s{:x}]")));
 }
 
+// Drivers would interleave the stores of several vectors, which keeps them all live, unless they are
+// volatile.
 std::string Helpers::scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes) {
   const std::string name =
       fmt::format("xir_store_{}_{}{}_{}", spaceName(space), item, lanes, typeName(offset));
@@ -231,12 +233,13 @@ std::string Helpers::scatter(Memory::Space space, const std::string& item, Scala
     return;
   }}
   for (int i = 0; i < {4}; ++i) {{
-    if (((int*)&mask)[i]) base[(({6}*)&at)[i]] = (({2}*)&values)[i];
+    if (((int*)&mask)[i]) (({9}{1} {2}*)base)[(({6}*)&at)[i]] = (({2}*)&values)[i];
   }}
 }}
 )",
           name, spaceName(space), item, typeName(offset, lanes), lanes, isRun(offset, lanes, 1),
-          typeName(offset), unaligned(space, item, lanes, "base + at.s0"), any("~mask", lanes)));
+          typeName(offset), unaligned(space, item, lanes, "base + at.s0"), any("~mask", lanes),
+          space == Memory::Space::Global ? "volatile " : ""));
 }
 
 // Each 16 bytes of a vector hold one lane's run, so that squares turn within them, where shuffles are cheap.

@@ -59,6 +59,7 @@ class KernelPrinter final : KernelWriter {
     const std::string type = typeName(result.type, kernel_.lanes);
     std::vector<std::string> declared;
     for (size_t i = 0; i < parameters; ++i) declared.push_back(type + " " + nameOf(kernel_.memories[i]));
+    if (kernel_.simd) tabulateNumbers(name + "_numbers");
     line("\n__attribute__(({})) {} {}({}) {{", inlined ? "always_inline" : "noinline", type, name,
          fmt::join(declared, ", "));
     ++indent_;
@@ -68,6 +69,20 @@ class KernelPrinter final : KernelWriter {
   }
 
  private:
+  /// Has the floats that are used once read where they are used. A compiler would load them all before the
+  /// caller's loop, and then spill that loop's own values.
+  void tabulateNumbers(const std::string& table) {
+    const Scalar type = kernel_.memories.back().type;
+    std::vector<std::string> numbers;
+    for (const Instr& instr : kernel_.instrs) {
+      if (instr.kind != Kind::Literal || instr.type != type || instr.uses != 1) continue;
+      values_[instr.id] = fmt::format("{}[{}]", table, numbers.size());
+      numbers.push_back(spell(instr.number));
+    }
+    if (!numbers.empty())
+      line("\nconstant volatile {} {}[] = {{{}}};", typeName(type), table, fmt::join(numbers, ", "));
+  }
+
   std::string attributes() const {
     // Without the hint, Intel's driver tries to vectorise the one work-item, and may crash.
     if (kernel_.simd) return "reqd_work_group_size(1, 1, 1), vec_type_hint(float16)";
@@ -108,7 +123,8 @@ class KernelPrinter final : KernelWriter {
 
   /// `value` with `width` items.
   std::string operand(const Instr* value, int width = 1) const {
-    std::string text = value->kind == Kind::Literal ? spell(value->number) : values_[value->id];
+    std::string text = values_[value->id];
+    if (text.empty()) text = spell(value->number);
     if (width == widthOf(value->varying)) return text;
     return fmt::format(fmt::runtime(value->type == Scalar::Bool ? "({})({} ? -1 : 0)" : "({})({})"),
                        typeName(value->type, width), text);
@@ -210,8 +226,10 @@ class KernelPrinter final : KernelWriter {
   /// The items of an access that is one lvalue.
   std::string place(const Instr& instr) const {
     const Memory& memory = *instr.memory;
-    if (isVariable(memory)) return nameOf(memory);
-    if (instr.width == 1) return fmt::format("{}[{}]", nameOf(memory), sum(instr.index));
+    const std::string pin =
+        instr.pinned ? fmt::format("*(volatile {}*)&", typeName(memory.type, kernel_.lanes)) : "";
+    if (isVariable(memory)) return pin + nameOf(memory);
+    if (instr.width == 1) return fmt::format("{}{}[{}]", pin, nameOf(memory), sum(instr.index));
     return fmt::format("*({} {}{}*)({} + ({}))", spaceName(memory.space),
                        instr.kind == Kind::Load ? "const " : "", storedTypeName(memory.type, instr.width),
                        nameOf(memory), sum(instr.index));

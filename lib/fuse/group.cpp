@@ -11,6 +11,8 @@ using Kind = Stage::Kind;
 constexpr int64_t kThinnestContraction = 8;
 constexpr int64_t kFewestMatrixRows = 32;
 constexpr int kCostlyMap = 6;
+/// Members that share others count them again, so costs could grow exponentially.
+constexpr int kMostCost = 1 << 20;
 
 Index flatAxes(ExprPool& exprs, const Stage& stage, Uses axes) {
   Index flat;
@@ -184,10 +186,15 @@ Storage Anatomy::chooseStorage(const Member& member) {
   Facts& facts = facts_[&member - group_.members.data()];
   const bool small = member.isSmall();
   facts.cost = stage.cost;
+  facts.storesRows = member.stored && !small;
   for (Expr read : stage.reads) {
     const Member* other = memberOf(read->stage);
-    if (other && !other->isSmall() && factsOf(*other).storage == Storage::None)
-      facts.cost = std::min(kCostlyMap, facts.cost + factsOf(*other).cost);
+    facts.loadsRows |= !other && meets(read->uses, member.rowBits()) &&
+                       meets(read->uses, member.innerBits() | stage.reducedBits());
+    if (!other || other->isSmall() || factsOf(*other).storage != Storage::None) continue;
+    facts.cost = std::min(kMostCost, facts.cost + factsOf(*other).cost);
+    facts.loadsRows |= factsOf(*other).loadsRows;
+    facts.storesRows |= factsOf(*other).storesRows;
   }
   if (facts.product && !small) {
     feasible_ &= facts.pointwise;

@@ -85,7 +85,8 @@ class Chooser {
     constexpr int64_t kMany = 8, kCostlyTerm = 12, kBareTerm = 2;
     const bool shortRow = layout_.team > 1 && profile_.sweeps > 1 && profile_.widest <= kMany * layout_.team;
     if (shortRow || anatomy_.soleContraction() || ordered()) return kMany;
-    if (profile_.costliest > kCostlyTerm) return 1;
+    const bool gathers = layout_.team > 1 && profile_.bytesAlongTeam == 0;
+    if (profile_.costliest > kCostlyTerm || gathers) return 1;
     if (layout_.narrowing > 1 && layout_.slots() == 1) return kMany / 2;
     const bool waits = layout_.team == 1 ? profile_.sharedAlong.none()
                                          : profile_.costliest <= kBareTerm || !profile_.oneAxis;
@@ -340,6 +341,8 @@ class Chooser {
     layout_.fast.unroll = std::clamp<int64_t>(std::min(wanted, layout_.fast.extent / layout_.fast.lanes), 1,
                                               rowsThatFit() / layout_.fast.lanes);
     if (profile_.loops && !byTeam) narrowToRegisters(profile_.operations > kHeavyTerm ? 1 : 2);
+    if (!profile_.loops && profile_.widest == 1 && profile_.smallItems > device_.accumulators)
+      narrowToRegisters(1);
   }
 
   void chooseSerial() {

@@ -103,6 +103,7 @@ Profile profileOf(ExprPool& exprs, const Anatomy& anatomy) {
     if (isFloat(stage.type) || stage.isReduction())
       profile.itemBytes = std::max(profile.itemBytes, bytesOf(stage.type));
     if (stage.isReduction()) profile.largestSmall = std::max(profile.largestSmall, small);
+    if (small > 1) profile.smallItems += small;
     if (isFixed(stage.order)) profile.orderedTypes.insert(stage.type);
     profile.chains = std::max(profile.chains, chainsOf(stage.order));
     profile.loops |= stage.kind == Stage::Kind::State;

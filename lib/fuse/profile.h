@@ -24,6 +24,7 @@ struct Profile {
   int64_t naturalTeam = 1;
   int64_t widest = 1;        ///< The most items of one row that lanes can share out.
   int64_t largestSmall = 1;  ///< The most sums that a lane holds for one row.
+  int64_t smallItems = 0;    ///< Of one row, in the small members that have several.
   int64_t operations = 1;    ///< For one item of every member.
   int costliest = 0;         ///< For one item of any member that a sweep makes.
   double work = 0;           ///< For one row.

@@ -30,21 +30,20 @@ bool startsAligned(const Anatomy& anatomy, const Stage& stage) {
          });
 }
 
-/// Whether a sweep of `member` loads or stores items of its rows in the device's memory.
-bool touchesRows(const Anatomy& anatomy, const Member& member) {
-  return (member.stored && !member.isSmall()) || std::ranges::any_of(member.stage->reads, [&](Expr read) {
-           const Member* other = anatomy.memberOf(read->stage);
-           if (other) return anatomy.factsOf(*other).storage == Storage::None && touchesRows(anatomy, *other);
-           return meets(read->uses, member.rowBits()) &&
-                  meets(read->uses, member.innerBits() | member.stage->reducedBits());
-         });
-}
-
 /// Whether each term is an item that is in memory before the sweep.
 bool isBare(const Anatomy& anatomy, const Stage& stage) {
   if (!stage.body->isRead()) return false;
   const Member* read = anatomy.memberOf(stage.body->stage);
   return !read || !read->stage->isMap();
+}
+
+/// Whether the items of a small member share nothing, not even a cache line, so that more sweeps cost no
+/// more.
+bool sumsApart(const Anatomy& anatomy, const Member& member) {
+  const Stage& stage = *member.stage;
+  return member.isSmall() && member.innerSize() > kSimdChains && isBare(anatomy, stage) &&
+         std::abs(strideAlong(stage, stage.body->index, member.innerBits())) * bytesOf(stage.type) >=
+             kLineBytes;
 }
 
 SweepShape rowwiseSweep(const Member& member, const Layout& layout) {
@@ -165,11 +164,13 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
       !isFixed(stage.order) && anatomy.factsOf(member).reuse.columns == member.innerBits())
     return rowwiseSweep(member, layout);
   // Rows in lanes gather four items at a time.
+  const Anatomy::Facts& facts = anatomy.factsOf(member);
   const bool turns =
-      layout.columnSums && stage.cost < 64 && shape.writtenOut == 1 && touchesRows(anatomy, member);
+      layout.columnSums && stage.cost < 64 && shape.writtenOut == 1 && (facts.loadsRows || facts.storesRows);
   // One sum would wait for its own additions, where other members have made the layout frugal.
   const bool bare = layout.simd && layout.slots() == 1 && stage.isReduction() && isBare(anatomy, stage);
   const int64_t sweepItems = std::max<int64_t>(layout.sweepItems, turns ? 4 : bare ? 2 : 1);
+  if (layout.simd && sumsApart(anatomy, member)) shape.sumsAtOnce = kSimdChains;
   shape.innerFirst = inner > 1 && (terms == 1 || innerIsContiguous(member));
   const int64_t leading = shape.innerFirst ? inner : terms;
   int64_t lanes = layout.team;

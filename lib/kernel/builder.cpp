@@ -165,9 +165,8 @@ Instr* KernelBuilder::settled(std::vector<Instr*> key) {
 }
 
 Memory* KernelBuilder::declare(Memory memory) {
-  memory.id = int(kernel_.memories.size());
   versions_.push_back(0);
-  return &kernel_.memories.emplace_back(std::move(memory));
+  return kernel_.declare(std::move(memory));
 }
 
 Memory* KernelBuilder::declareVariable(std::string name, Instr* initial, bool varying) {

@@ -74,6 +74,7 @@ class Printer {
                        product->accumulates ? "onto" : "into", name(*product->sums),
                        product->plain ? " plainly" : "");
       }
+      if (instr->pinned) text_ += " pinned";
       if (instr->mask) text_ += " where " + value(*instr->mask);
       text_ += '\n';
       print(instr->body, indent + 2);
@@ -133,6 +134,11 @@ void removeUnused(Kernel& kernel) {
 Instr* Kernel::create(Instr instr) {
   instr.id = int(instrs.size());
   return &instrs.emplace_back(std::move(instr));
+}
+
+Memory* Kernel::declare(Memory memory) {
+  memory.id = int(memories.size());
+  return &memories.emplace_back(std::move(memory));
 }
 
 int64_t Kernel::localBytes() const {

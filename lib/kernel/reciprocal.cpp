@@ -79,8 +79,7 @@ class Batcher {
       Instr* residual = apply(Fma, {apply(Neg, {x}), rough, one});
       Instr* fits = apply(Lt, {apply(Abs, {residual}), half});
       allFit = allFit ? apply(And, {allFit, fits}) : fits;
-      Memory& variable = kernel_.memories.emplace_back(
-          Memory{.space = Memory::Space::Private, .name = "reciprocal", .id = int(kernel_.memories.size())});
+      Memory& variable = *kernel_.declare({.space = Memory::Space::Private, .name = "reciprocal"});
       Instr* refined = apply(Fma, {rough, residual, rough});
       result.push_back(kernel_.create({.kind = Kind::Store, .args = {refined}, .memory = &variable}));
       exact.push_back(kernel_.create(*division));

@@ -43,6 +43,26 @@ std::vector<Instr*> testsOf(const Instr& instr) {
   return std::ranges::all_of(tests, compares) ? tests : std::vector<Instr*>();
 }
 
+/// The store in `rest` that copies `select` to where its state came from, if that might as well happen at
+/// once.
+const Instr* writeBackOf(const Instr& select, const Block& rest) {
+  const auto isAt = [](const Instr* instr, const Instr* access) {
+    return access && instr->memory == access->memory && instr->index == access->index;
+  };
+  const Instr *state = select.args[2], *value = &select, *held = nullptr;
+  if (!state->index.isConstant() || !state->memory->varying) return nullptr;
+  for (const Instr* instr : rest) {
+    const bool isPrivate = instr->memory && instr->memory->space == Memory::Space::Private;
+    if (instr->kind >= Kind::Loop || (isPrivate && (!instr->index.isConstant() || instr->guard))) break;
+    const bool copies = isPrivate && instr->kind == Kind::Store && instr->args[0] == value && !instr->mask;
+    if (isAt(instr, state)) return copies ? instr : nullptr;
+    if (isAt(instr, held) && instr->kind != Kind::Load) break;
+    if (isAt(instr, held)) value = instr;
+    if (copies) held = instr;
+  }
+  return nullptr;
+}
+
 class Searcher {
  public:
   explicit Searcher(Kernel& kernel) : kernel_(kernel) {}
@@ -71,30 +91,38 @@ class Searcher {
     }
     if (finds.empty() || segment.size() > 1024) return;
     Block result(block.begin(), begin);
-    defer(std::move(segment), finds, result);
+    after.insert(after.end(), end, block.end());
+    defer(std::move(segment), finds, result, after);
     result.insert(result.end(), after.begin(), after.end());
-    result.insert(result.end(), end, block.end());
     block = std::move(result);
   }
 
  private:
-  /// Each find goes through a variable, which holds the state unless the branches reach it.
-  void defer(Block segment, const std::vector<Find>& finds, Block& result) {
+  /// Each find goes through memory that holds the state unless the branches reach it. On a CPU that is the
+  /// state's own if it can be, which then needs no register. `rest` is what follows the finds in a trip.
+  void defer(Block segment, const std::vector<Find>& finds, Block& result, Block& rest) {
     Block stores;
     for (const auto& [select, tests] : finds) {
-      Memory& variable = kernel_.memories.emplace_back(Memory{.space = Memory::Space::Private,
-                                                              .type = select->type,
-                                                              .name = "found",
-                                                              .id = int(kernel_.memories.size())});
-      segment.push_back(kernel_.create(
-          {.kind = Kind::Store, .type = select->type, .args = {select->args[2]}, .memory = &variable}));
-      ++select->args[2]->uses;
-      stores.push_back(kernel_.create(*select));
-      stores.push_back(kernel_.create(
-          {.kind = Kind::Store, .type = select->type, .args = {stores.back()}, .memory = &variable}));
+      Instr* state = select->args[2];
+      Instr store{.kind = Kind::Store, .type = select->type, .args = {state}};
+      const bool mayPin =
+          kernel_.simd && kernel_.lanes > 1 && !state->pinned && std::ranges::count(segment, state) > 0;
+      if (const Instr* back = mayPin ? writeBackOf(*select, rest) : nullptr) {
+        store = *back;
+        store.pinned = state->pinned = true;
+        std::erase(rest, back);
+      } else {
+        store.memory =
+            kernel_.declare({.space = Memory::Space::Private, .type = select->type, .name = "found"});
+        segment.push_back(kernel_.create(store));
+        ++state->uses;
+      }
+      store.args = {stores.emplace_back(kernel_.create(*select))};
+      stores.push_back(kernel_.create(store));
       select->kind = Kind::Load;
       select->args.clear();
-      select->memory = &variable;
+      select->memory = store.memory;
+      select->index = store.index;
     }
     branch(std::move(segment), std::move(stores), finds, 1, result);
     for (const Find& find : finds) result.push_back(find.select);
@@ -119,10 +147,10 @@ class Searcher {
     Block eager, lazy;
     int cost = 0;
     for (Instr* instr : std::views::reverse(segment)) {
-      // Loads stay ahead of the branch, where other work hides their latency.
-      const bool waits = instr->kind == Kind::Apply && lazyUses[instr] == instr->uses;
+      // Loads stay ahead of the branch, where other work hides their latency, but for the state's.
+      const bool waits = (instr->kind == Kind::Apply || instr->pinned) && lazyUses[instr] == instr->uses;
       if (waits) use(instr);
-      cost += waits && instr->op != And ? costOf(instr->op) : 0;
+      cost += waits && instr->kind == Kind::Apply && instr->op != And ? costOf(instr->op) : 0;
       (waits ? lazy : eager).push_back(instr);
     }
     // The last test is the only other one worth a branch: in between, too few rows drop out.

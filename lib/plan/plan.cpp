@@ -233,6 +233,7 @@ class Planner {
     shortenSearches(kernel);
     if (kernel.simd && !isFixed(request_.schedule.order)) simplifyExtremes(kernel);
     branchOnGuards(kernel);
+    if (kernel.simd) relieveRegisters(kernel);
     if (!request_.device.ptx && !request_.device.wgsl && !kernel.simd) padBarriers(kernel);
     verify(kernel);
     const Dispatch dispatch = request_.device.wgsl ? dispatchOf(kernel, label) : Dispatch();

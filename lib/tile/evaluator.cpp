@@ -111,6 +111,12 @@ Instr* Evaluator::apply(Operator op, Scalar type, const std::vector<Instr*>& x) 
       // NVIDIA's compiler would make this product itself, and then merge it with an addition.
       if (!hasExactReciprocal(*x[1])) break;
       return b.apply(Mul, {x[0], b.literal(Number::ofReal(type, 1 / x[1]->number.real))});
+    case Fma:
+      // A CPU negates for nothing within a multiply-add, unless that was done before the loop, in a register.
+      if (!b.kernel().simd || x[0]->kind != Instr::Kind::Apply || x[0]->op != Neg ||
+          x[0]->depth >= x[1]->depth)
+        break;
+      return b.apply(Fma, {x[0]->args[0], b.apply(Neg, {x[1]}), x[2]});
     case Cast: return isFloat(from) && !isFloat(type) ? toInteger(x[0], type) : b.apply(Convert, type, x);
     case IsFinite: return b.apply(Lt, {b.apply(Abs, x), b.literal(Number::ofReal(from, HUGE_VAL))});
     case HighPiece:

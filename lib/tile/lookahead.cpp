@@ -4,12 +4,13 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "xir/fuse/layout.h"
+
 namespace xir {
 namespace {
 
 using Kind = Instr::Kind;
 
-constexpr int64_t kLineBytes = 64;
 /// A smaller array stays in cache from one run to the next.
 constexpr int64_t kLeastArrayBytes = 2 << 20;
 /// The processor follows shorter stretches by itself, and a longer one would push out the present tile.

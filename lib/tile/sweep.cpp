@@ -14,8 +14,8 @@ using enum Operator;
 /// A float sum starts afresh after this many terms, so that its error grows with the fourth root of their
 /// number and not the square root. Register tiles are too full to keep two sums unless they must.
 constexpr int64_t kLongestChain = 512, kLongestTiledChain = 8192;
-/// Sums that a CPU needs in flight to hide the latency of one addition.
-constexpr int64_t kSimdChains = 4;
+/// A CPU's registers cannot hold the work on several items of a map with more instructions than this.
+constexpr int kLightMap = 12;
 /// An extreme of fewer terms saves less by starting from an infinity than it takes to test the result.
 constexpr int64_t kFewestQuickTerms = 8;
 
@@ -50,7 +50,7 @@ class SweepEmitter {
     for (const Member* map : phase_.kept) tile_.allocate(*map);
     products_.start(unit, reduces ? reduced_ : inner_);
     std::vector<Instr*> none;
-    forEachBlock(inner_, none, [&](Index block) { reduces ? reduce(itemsOf(block)) : map(block); });
+    forEachBlock(inner_, none, [&](Index block) { reduces ? reduceInTurns(itemsOf(block)) : map(block); });
     products_.end();
     const auto isShared = [&](const Anchor& anchor) {
       return tile_.anatomy.factsOf(*anchor.member).storage == Storage::Local;
@@ -91,9 +91,7 @@ class SweepEmitter {
     return items;
   }
 
-  void map(Index block) {
-    products_.beginBlock(block);
-    const std::vector<Item> items = itemsOf(block);
+  std::vector<Instr*> valuesOf(const std::vector<Item>& items) {
     std::vector<Instr*> values;
     for (const auto& [point, anchor, owned] : items) {
       const Stage& stage = *point.member->stage;
@@ -101,6 +99,42 @@ class SweepEmitter {
                             (stage.isMap() && tile_.anatomy.factsOf(*point.member).storage == Storage::None);
       values.push_back(shop_.evaluate(onDemand ? tile_.itemAt(point) : tile_.instantiate(stage.body, point)));
     }
+    return values;
+  }
+
+  /// Whether a block has several items only so that they can be turned as they are stored.
+  bool makesItemsInTurn() const {
+    const auto facts = [&](const Anchor& anchor) { return tile_.anatomy.factsOf(*anchor.member); };
+    return tile_.layout.columnSums && tile_.layout.narrowing == 1 && inner_.items() > 1 &&
+           std::ranges::any_of(phase_.anchors, [&](const Anchor& a) { return facts(a).cost > kLightMap; }) &&
+           std::ranges::none_of(phase_.anchors, [&](const Anchor& a) { return facts(a).loadsRows; });
+  }
+
+  /// The values of `itemsOf(block)`, made by a loop that has one item of each anchor in a trip.
+  std::vector<Instr*> valuesInTurn(Index block) {
+    const int64_t count = std::min(inner_.items(), inner_.extent - block.greatest() * inner_.items());
+    Phase single = phase_;
+    single.shape.inner.unroll = 1;
+    std::vector<Memory*> arrays;
+    b_.loop(count, [&](Index item) {
+      if (count > 1) b_.unrollLoop(1);
+      for (Instr* value : valuesOf(SweepEmitter(tile_, single).itemsOf(block * inner_.items() + item))) {
+        arrays.push_back(b_.declare(
+            {.space = Memory::Space::Private, .type = value->type, .size = count, .name = "items"}));
+        b_.store(arrays.back(), item, value);
+      }
+    });
+    std::vector<Instr*> values;
+    for (Memory* array : arrays) {
+      for (int64_t item = 0; item < count; ++item) values.push_back(b_.load(array, item));
+    }
+    return values;
+  }
+
+  void map(Index block) {
+    products_.beginBlock(block);
+    const std::vector<Item> items = itemsOf(block);
+    const std::vector<Instr*> values = makesItemsInTurn() ? valuesInTurn(block) : valuesOf(items);
     for (size_t i = 0; i < items.size(); ++i) {
       const auto& [point, anchor, owned] = items[i];
       const Stage& stage = *point.member->stage;
@@ -183,6 +217,13 @@ class SweepEmitter {
       tile_.keep(items[i].point, totals[i], items[i].owned);
       tile_.store(items[i].point, totals[i], items[i].owned);
     }
+  }
+
+  void reduceInTurns(const std::vector<Item>& items) {
+    const int64_t step = phase_.shape.sumsAtOnce;
+    if (step == 0) return reduce(items);
+    for (int64_t first = 0; first < std::ssize(items); first += step)
+      reduce({items.begin() + first, items.begin() + std::min(first + step, std::ssize(items))});
   }
 
   void reduce(const std::vector<Item>& items) {

@@ -89,6 +89,8 @@ class Anatomy {
     Storage storage = Storage::None;
     bool readByReduction = false, readByOthers = false;  ///< Inside the group. A contraction is another.
     int cost = 0;  ///< Of making an item again, with the members that it needs and that are not kept.
+    /// Whether it, or one of those members, loads or stores the large axes of a row in the device's memory.
+    bool loadsRows = false, storesRows = false;
     /// Every reader takes the item that it is itself working on.
     bool pointwise = true;
     /// Once small axes are written out, every read is at a constant offset.

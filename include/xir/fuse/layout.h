@@ -65,6 +65,11 @@ struct Layout {
 
 Layout chooseLayout(ExprPool& exprs, const Anatomy& anatomy, const Device& device, const Schedule& schedule);
 
+/// Sums that a CPU needs in flight to hide the latency of one addition.
+inline constexpr int64_t kSimdChains = 4;
+/// Of a CPU's caches.
+inline constexpr int64_t kLineBytes = 64;
+
 /// How a team covers one member's large inner axes and its reduced axes.
 struct SweepShape {
   Spread inner, reduced;
@@ -74,6 +79,7 @@ struct SweepShape {
   /// A CPU's contraction with a row in each lane. Its blocks are register tiles of columns, and chunks of
   /// terms.
   bool rowwise = false;
+  int64_t sumsAtOnce = 0;  ///< The terms are swept once for each so many items, or once in all if this is 0.
 
   /// Whether lanes that share out the terms of a fixed order pass them to others, to be added.
   bool relays() const { return isFixed(order) && reduced.lanes > 1; }

@@ -112,6 +112,8 @@ struct Instr {
   Memory* memory = nullptr;
   int unroll = 0;           ///< Loop: trips to write out together, or 0 to leave that to the driver.
   bool contiguous = false;  ///< Load, Store: neighbouring lanes usually have neighbouring items.
+  /// Load, Store: of a private vector that is to stay in memory, and leave the registers to busier values.
+  bool pinned = false;
   std::shared_ptr<const TileProduct> product;
   Block body;
 
@@ -158,6 +160,7 @@ struct Kernel {
   }
   /// A new instruction, which is in no block yet.
   Instr* create(Instr instr);
+  Memory* declare(Memory memory);
   int64_t localBytes() const;
   /// The parameters, in order: these, then the status buffer if it reports, the claims, and the counters.
   std::vector<const Memory*> parameters() const;
@@ -180,6 +183,8 @@ void shortenSearches(Kernel& kernel);
 void simplifyExtremes(Kernel& kernel);
 /// Wraps runs of instructions that share a guard in an `If`, where skipping them saves more than it costs.
 void branchOnGuards(Kernel& kernel);
+/// Arranges a CPU's kernel so that its compiler needs fewer vector registers.
+void relieveRegisters(Kernel& kernel);
 /// Repeats the barriers that PoCL would misread, in code that a work-group may skip.
 void padBarriers(Kernel& kernel);
 /// Removes instructions that nothing needs, and counts the uses of the others.
