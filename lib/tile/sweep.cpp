@@ -59,12 +59,13 @@ class SweepEmitter {
   }
 
  private:
-  /// Whole blocks run in a loop that needs no masks, and the last is written out after it.
+  /// Whole blocks run in a loop that needs no masks, and the last is written out after it. The blocks before
+  /// `first` are left out.
   void forEachBlock(const Spread& spread, std::vector<Instr*>& carried,
-                    const std::function<void(Index)>& body, Instr* guard = nullptr) {
+                    const std::function<void(Index)>& body, Instr* guard = nullptr, int64_t first = 0) {
     const int64_t whole = spread.blocks() == 1 ? 0 : spread.extent / spread.tile();
     b_.setGuard(guard);
-    b_.carry(whole, carried, body);
+    b_.carry(whole - first, carried, [&](Index block) { body(block + first); });
     b_.setGuard(nullptr);
     for (int64_t block = whole; block < spread.blocks(); ++block) body(block);
   }
@@ -245,15 +246,24 @@ class SweepEmitter {
     std::vector<Point> points = pointsOf(items);
     for (auto& [anchor, product] : products_.sums())
       points.insert(points.end(), {product.leftPoint(0, 0, 0), product.leftPoint(0, 1, 0)});
+    Instr* guard = products_.maySkipBlocks() && phase_.kept.empty() ? guardOf(tile_, points) : nullptr;
+    // A GPU flushes by predicates, which would be branches on a CPU, and take registers for the totals.
+    const bool inRounds = flushes && shop_.context.device.simd;
+    const int64_t period = int64_t(1) << std::bit_width(uint64_t(reduced_.blocks())) / 2;
+    const int64_t rounds = inRounds ? reduced_.extent / reduced_.tile() / period : 0;
     const auto addBlock = [&](Index block) {
       products_.beginBlock(block);
       makeKept(block);
       addTerms(items, sums, block);
-      if (flushes && !block.isConstant()) flush(items, sums, block);
+      if (flushes && !inRounds && !block.isConstant()) flush(items, sums, b_.negative((block + 1) % period + -1));
       products_.endBlock();
     };
-    forEachBlock(reduced_, sums, addBlock,
-                 products_.maySkipBlocks() && phase_.kept.empty() ? guardOf(tile_, points) : nullptr);
+    b_.setGuard(guard);
+    b_.carry(rounds, sums, [&](Index round) {
+      b_.carry(period, sums, [&](Index block) { addBlock(round * period + block); });
+      flush(items, sums, b_.truth(true));
+    });
+    forEachBlock(reduced_, sums, addBlock, guard, rounds * period);
     for (int64_t i = count; i < int64_t(sums.size()); ++i) {
       sums[i % count] = b_.apply(items[i % count].point.member->stage->reducer, {sums[i % count], sums[i]});
     }
@@ -278,9 +288,7 @@ class SweepEmitter {
     }
   }
 
-  void flush(const std::vector<Item>& items, std::vector<Instr*>& sums, Index block) {
-    const int64_t period = int64_t(1) << std::bit_width(uint64_t(reduced_.blocks())) / 2;
-    Instr* due = b_.negative((block + 1) % period + -1);
+  void flush(const std::vector<Item>& items, std::vector<Instr*>& sums, Instr* due) {
     const size_t flushed = items.size() * chains_;
     for (size_t i = 0; i < flushed; ++i) {
       const Item& item = items[i % items.size()];
