@@ -275,6 +275,13 @@ class Chooser {
 
   void putRowsInLanes(int64_t lanes) {
     layout_.rowsFirst = true;
+    // A vector that spanned two batches of a product would have to gather its right factor.
+    Uses sharing = layout_.fastAxes;
+    for (const Member& member : group_.members) {
+      if (isRowwiseProduct(member)) sharing &= member.asRows(anatomy_.factsOf(member).reuse.rows);
+    }
+    layout_.assign(group_, sharing);
+    if (layout_.fast.extent < lanes) layout_.assign(group_, axisBits(0, group_.rows.size()));
     layout_.fast.lanes = lanes;
     const auto fillsTiles = [&](const Member& member) {
       return member.innerBits().any() && anatomy_.factsOf(member).reuse.columns == member.innerBits() &&

@@ -15,14 +15,18 @@ constexpr double kWorthSplitting = 3;
 
 struct Parts {
   int64_t count = 1, length = 0;
+  int64_t terms() const { return count * length; }
 };
 
-/// At most `wanted` parts whose length is a multiple of `step`, with none left short if a near count allows
-/// that.
-Parts partsOf(int64_t terms, int64_t wanted, int64_t step) {
+/// At most `wanted` parts whose length is a multiple of `step`, which cover the terms exactly if a near count
+/// allows that. Otherwise a GPU pads the last. A CPU would pay for that at every term, so it leaves a few over.
+Parts partsOf(int64_t terms, int64_t wanted, int64_t step, const Device& device) {
+  Parts nearest;
   for (int64_t count = wanted; count * 8 >= wanted * 7 && count > 1; --count) {
-    if (terms % count == 0 && terms / count % step == 0) return {count, terms / count};
+    const Parts parts{count, terms / count / step * step};
+    if (parts.terms() > nearest.terms()) nearest = parts;
   }
+  if (nearest.terms() == terms || (device.simd && nearest.terms() > 0)) return nearest;
   const int64_t length = roundUp(ceilDiv(terms, wanted), step);
   return {ceilDiv(terms, length), length};
 }
@@ -35,7 +39,7 @@ Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, con
   if (const int64_t length = kCachedPart / bytesOf(stage.type) / extentOf(stage, reuse.columns);
       device.simd && reuse.isContraction() && !isFixed(stage.order) && length >= kShortestPart &&
       terms > 8 * length && canAfford(stage, saturatingMul(stage.size(), ceilDiv(terms, length))))
-    return partsOf(terms, ceilDiv(terms, length), 4);
+    return partsOf(terms, ceilDiv(terms, length), 4, device);
   const bool acrossRows = std::ranges::any_of(stage.reads, [&](Expr read) {
     return meets(read->uses, stage.reducedBits()) &&
            strideAlong(stage, read->index, stage.parallelBits()) == 1;
@@ -59,21 +63,31 @@ Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, con
   std::iota(alone.members[0].rowAxes.begin(), alone.members[0].rowAxes.end(), 0);
   if (estimate(exprs, alone, device, schedule).microseconds < kWorthSplitting * device.launchMicroseconds)
     return {};
-  return partsOf(terms, std::min(wanted / groups, terms / fewest), step);
+  return partsOf(terms, std::min(wanted / groups, terms / fewest), step, device);
 }
 
-Expr split(Stage draft, Parts parts, GraphBuilder& builder) {
+/// The body of `draft` at the term of that number.
+Expr termOf(const Stage& draft, Index term, ExprPool& exprs) {
+  std::vector<Index> point = exprs.axes(draft.axes);
+  for (const Index coordinate : unflatten(term, draft.reduced)) point.push_back(coordinate);
+  return exprs.at(draft.body, point);
+}
+
+/// A stage that does a share of the work of `draft`.
+Expr reduceOver(const Stage& draft, Expr body, Order order, Space space, GraphBuilder& builder) {
+  return builder.add({.origin = draft.origin, .body = body, .reducer = draft.reducer, .order = order}, std::move(space));
+}
+
+Expr split(const Stage& draft, Parts parts, GraphBuilder& builder) {
   ExprPool& exprs = builder.exprs();
   const int64_t terms = xirrt::countOf(draft.reduced);
   const std::vector<Index> axes = exprs.axes(draft.axes);
   const Index part = exprs.axis(int(axes.size()), parts.count);
   const Index item = exprs.axis(int(axes.size()) + 1, parts.length);
   const Index term = part * parts.length + item;
-  std::vector<Index> point = axes;
-  for (const Index coordinate : unflatten(within(term, terms), draft.reduced)) point.push_back(coordinate);
 
   Stage partial = draft;
-  Expr body = exprs.at(draft.body, point);
+  Expr body = termOf(draft, within(term, terms), exprs);
   Expr exists = exprs.negative(term + -terms);
   const auto padded = [&](Expr e, Number padding) { return exprs.select(exists, e, exprs.literal(padding)); };
   // A product stays one when its factors are padded.
@@ -85,8 +99,13 @@ Expr split(Stage draft, Parts parts, GraphBuilder& builder) {
   partial.body = exprs.guarded(partial.body, body->guard);
   std::vector<Index> partialAxes = {part};
   partialAxes.insert(partialAxes.end(), axes.begin(), axes.end());
-  draft.body = builder.add(std::move(partial), {partialAxes, {item}});
-  return builder.add(std::move(draft), {axes, {part}});
+  Stage whole = draft;
+  whole.body = builder.add(std::move(partial), {partialAxes, {item}});
+  Expr total = builder.add(std::move(whole), {axes, {part}});
+  if (parts.terms() >= terms) return total;
+  const Index over = exprs.axis(int(axes.size()) + 1, terms - parts.terms());
+  Expr rest = reduceOver(draft, termOf(draft, parts.terms() + over, exprs), draft.order, {axes, {over}}, builder);
+  return reduceOver(draft, exprs.apply(draft.reducer, total, rest), Order::Any, {axes, {0}}, builder);
 }
 
 /// The parts are the order's own blocks. The whole ones are stored last first, which makes their total a fold
@@ -96,14 +115,11 @@ Expr splitIntoBlocks(const Stage& draft, GraphBuilder& builder) {
   const int64_t terms = xirrt::countOf(draft.reduced), whole = terms / kBlockTerms;
   const std::vector<Index> axes = exprs.axes(draft.axes);
   const auto add = [&](Expr body, Order order, std::vector<Index> over, Index reduced) {
-    return builder.add({.origin = draft.origin, .body = body, .reducer = draft.reducer, .order = order},
-                       {std::move(over), {reduced}});
+    return reduceOver(draft, body, order, {std::move(over), {reduced}}, builder);
   };
   const auto sumFrom = [&](Index first, int64_t count, std::vector<Index> over) {
     const Index item = exprs.axis(int(axes.size()) + 1, count);
-    std::vector<Index> point = axes;
-    for (const Index coordinate : unflatten(first + item, draft.reduced)) point.push_back(coordinate);
-    return add(exprs.at(draft.body, point), Order::FourLane, std::move(over), item);
+    return add(termOf(draft, first + item, exprs), Order::FourLane, std::move(over), item);
   };
   const Index part = exprs.axis(int(axes.size()), whole);
   std::vector<Index> partialAxes = {part};
@@ -121,7 +137,7 @@ Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device,
   for (const Stage* stage : graph.stages) {
     if (!stage->isReduction() || (isFixed(stage->order) && stage->order != Order::Blocked)) continue;
     const int64_t asked = schedule.choiceFor(stage->origin.name).split;
-    const Parts parts = asked ? partsOf(xirrt::countOf(stage->reduced), asked, 1)
+    const Parts parts = asked ? partsOf(xirrt::countOf(stage->reduced), asked, 1, device)
                               : chooseParts(pool.exprs, *stage, device, schedule);
     if (parts.count > 1) splits[stage] = parts;
   }
@@ -130,7 +146,7 @@ Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device,
     const auto parts = splits.find(&old);
     if (parts == splits.end()) return std::nullopt;
     return isFixed(draft.order) ? splitIntoBlocks(draft, builder)
-                                : split(std::move(draft), parts->second, builder);
+                                : split(draft, parts->second, builder);
   };
   // The total of a few parts is a map, which may now go into its readers.
   return inlineMaps(pool, Rebuilder::run(pool, graph, {.stage = rule}));
