@@ -282,18 +282,6 @@ void layOutSimdContraction(Layout& layout, const Anatomy& anatomy, const Profile
   layout.chooseBand(cached >= 4 ? cached : kTallBand);
 }
 
-Uses rowwiseColumns(const ExprPool& exprs, const Stage& stage, const Device& device) {
-  constexpr int64_t kCachedBytes = 2 << 20;
-  if (!device.simd || !stage.isReduction() || isFixed(stage.order)) return {};
-  const Reuse reuse = reuseOf(exprs, stage, stage.body);
-  const int64_t columns = extentOf(stage, reuse.columns);
-  const bool fits =
-      reuse.isContraction() && extentOf(stage, reuse.rows) >= 2 * device.lanes &&
-      columns <= kMostRowwiseColumns &&
-      saturatingMul(columns * bytesOf(stage.type), xirrt::countOf(stage.reduced)) <= kCachedBytes;
-  return fits ? reuse.columns : Uses();
-}
-
 Spread matrixSpread(int64_t extent, int64_t chunk, int64_t vector) {
   const int64_t even = roundUp(ceilDiv(extent, ceilDiv(extent, chunk)), 16);
   return {.extent = extent, .vector = vector, .lanes = 4, .unroll = even / 4 / vector};

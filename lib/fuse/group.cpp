@@ -117,7 +117,8 @@ void Anatomy::findContractions() {
     tiles &= stage.kind != Kind::State && member.isSmall();
     if (!stage.isReduction()) continue;
     ++reductions;
-    const Reuse reuse = facts_[&member - group_.members.data()].reuse = reuseOf(exprs_, stage, stage.body);
+    Reuse& reuse = facts_[&member - group_.members.data()].reuse = reuseOf(exprs_, stage, stage.body);
+    if (reuse.isContraction() && reuse.rows == member.innerBits()) std::swap(reuse.rows, reuse.columns);
     const bool readsMembers =
         std::ranges::any_of(stage.reads, [&](Expr read) { return memberOf(read->stage); });
     const int64_t thinnest = std::min(extentOf(stage, reuse.rows), extentOf(stage, reuse.columns));

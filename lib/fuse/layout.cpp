@@ -18,6 +18,9 @@ constexpr double kCachedBytes = 96 << 20;
 /// Less than this is streamed too soon to repay choosing a core for it.
 constexpr double kLeastClaimedBytes = 1 << 20;
 
+/// Memory serves a CPU's loads from far apart at its full rate only in runs of so many vectors.
+constexpr int64_t kStridedRun = 4;
+
 /// A term of more operations needs many registers of its own, and few rows already cover its loads.
 constexpr int64_t kHeavyTerm = 256;
 
@@ -289,6 +292,25 @@ class Chooser {
     };
     if (std::ranges::none_of(group_.members, fillsTiles)) narrowToRegisters(1);
     layout_.columnSums = device_.accumulators * layout_.narrowing;
+    if (waitsForStrides() && layout_.narrowing == 1 && profile_.operations <= kHeavyTerm &&
+        std::min(layout_.fast.extent, rowsThatFit()) >= kStridedRun * lanes)
+      layout_.fast.unroll = kStridedRun;
+  }
+
+  /// Whether the group's one reduction is a product of few columns, whose left factor has its terms far
+  /// apart.
+  bool waitsForStrides() const {
+    constexpr int64_t kFewColumns = 128, kFarBytes = 1024;
+    const Member& member = group_.members[0];
+    const Stage& stage = *member.stage;
+    const auto strides = [&](Expr read) {
+      return strideAlong(stage, read->index, member.rowBits()) == 1 &&
+             strideAlong(stage, read->index, stage.reducedBits()) * bytesOf(read->type) >= kFarBytes;
+    };
+    return std::ranges::count_if(group_.members, [](const Member& m) { return m.stage->isReduction(); }) ==
+               1 &&
+           !profile_.loops && isRowwiseProduct(member) && member.innerSize() <= kFewColumns &&
+           std::ranges::any_of(stage.reads, strides);
   }
 
   /// The groups that have a layout of their own: rows in lanes, copies into panels, and transposes.

@@ -67,10 +67,10 @@ Graph packOperands(StagePool& pool, const Graph& graph, const Device& device) {
   if (!device.simd || std::ranges::none_of(graph.stages, packs)) return graph;
   const auto pack = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
     if (!packs(&old)) return std::nullopt;
-    const Reuse reuse = reuseOf(exprs, draft, draft.body);
     // With a row in each lane, the left factor is staged in the kernel, and the right may be read where it
     // lies.
     const bool rowwise = rowwiseColumns(exprs, old, device).any();
+    const Reuse reuse = rowwise ? reuseOnDevice(exprs, old, device) : reuseOf(exprs, draft, draft.body);
     const int64_t width =
         rowwise ? device.accumulators : simdLanes(device, draft.type) * simdTileVectors(device);
     Packer packer(draft, builder);

@@ -19,7 +19,8 @@ struct Parts {
 };
 
 /// At most `wanted` parts whose length is a multiple of `step`, which cover the terms exactly if a near count
-/// allows that. Otherwise a GPU pads the last. A CPU would pay for that at every term, so it leaves a few over.
+/// allows that. Otherwise a GPU pads the last. A CPU would pay for that at every term, so it leaves a few
+/// over.
 Parts partsOf(int64_t terms, int64_t wanted, int64_t step, const Device& device) {
   Parts nearest;
   for (int64_t count = wanted; count * 8 >= wanted * 7 && count > 1; --count) {
@@ -33,12 +34,13 @@ Parts partsOf(int64_t terms, int64_t wanted, int64_t step, const Device& device)
 
 Parts chooseParts(ExprPool& exprs, const Stage& stage, const Device& device, const Schedule& schedule) {
   const int64_t terms = xirrt::countOf(stage.reduced);
-  const Reuse reuse = reuseOf(exprs, stage, stage.body);
+  const Reuse reuse = reuseOnDevice(exprs, stage, device);
   // A CPU cuts a long contraction with few results so that the factors of each part stay in cache.
   constexpr int64_t kCachedPart = 1 << 20, kShortestPart = 256;
   if (const int64_t length = kCachedPart / bytesOf(stage.type) / extentOf(stage, reuse.columns);
       device.simd && reuse.isContraction() && !isFixed(stage.order) && length >= kShortestPart &&
-      terms > 8 * length && canAfford(stage, saturatingMul(stage.size(), ceilDiv(terms, length))))
+      terms > (length >= 8 * kShortestPart ? 2 : 8) * length &&
+      canAfford(stage, saturatingMul(stage.size(), ceilDiv(terms, length))))
     return partsOf(terms, ceilDiv(terms, length), 4, device);
   const bool acrossRows = std::ranges::any_of(stage.reads, [&](Expr read) {
     return meets(read->uses, stage.reducedBits()) &&
@@ -75,7 +77,8 @@ Expr termOf(const Stage& draft, Index term, ExprPool& exprs) {
 
 /// A stage that does a share of the work of `draft`.
 Expr reduceOver(const Stage& draft, Expr body, Order order, Space space, GraphBuilder& builder) {
-  return builder.add({.origin = draft.origin, .body = body, .reducer = draft.reducer, .order = order}, std::move(space));
+  return builder.add({.origin = draft.origin, .body = body, .reducer = draft.reducer, .order = order},
+                     std::move(space));
 }
 
 Expr split(const Stage& draft, Parts parts, GraphBuilder& builder) {
@@ -104,7 +107,8 @@ Expr split(const Stage& draft, Parts parts, GraphBuilder& builder) {
   Expr total = builder.add(std::move(whole), {axes, {part}});
   if (parts.terms() >= terms) return total;
   const Index over = exprs.axis(int(axes.size()) + 1, terms - parts.terms());
-  Expr rest = reduceOver(draft, termOf(draft, parts.terms() + over, exprs), draft.order, {axes, {over}}, builder);
+  Expr rest =
+      reduceOver(draft, termOf(draft, parts.terms() + over, exprs), draft.order, {axes, {over}}, builder);
   return reduceOver(draft, exprs.apply(draft.reducer, total, rest), Order::Any, {axes, {0}}, builder);
 }
 
@@ -145,8 +149,7 @@ Graph splitReductions(StagePool& pool, const Graph& graph, const Device& device,
   const auto rule = [&](const Stage& old, Stage& draft, GraphBuilder& builder) -> std::optional<Expr> {
     const auto parts = splits.find(&old);
     if (parts == splits.end()) return std::nullopt;
-    return isFixed(draft.order) ? splitIntoBlocks(draft, builder)
-                                : split(draft, parts->second, builder);
+    return isFixed(draft.order) ? splitIntoBlocks(draft, builder) : split(draft, parts->second, builder);
   };
   // The total of a few parts is a map, which may now go into its readers.
   return inlineMaps(pool, Rebuilder::run(pool, graph, {.stage = rule}));

@@ -47,11 +47,11 @@ bool sumsApart(const Anatomy& anatomy, const Member& member) {
 }
 
 SweepShape rowwiseSweep(const Member& member, const Layout& layout) {
-  // A chunk of terms, as vectors, fills a quarter of the first-level cache.
-  constexpr int64_t kChunk = 128;
+  // A chunk of terms, as vectors, fills a quarter of the first-level cache, or half for several slots.
+  const int64_t chunk = layout.slots() > 1 ? 64 : 128;
   const int64_t terms = xirrt::countOf(member.stage->reduced);
   return {.inner = {.extent = member.innerSize(), .unroll = layout.columnSums},
-          .reduced = {.extent = terms, .unroll = roundUp(ceilDiv(terms, ceilDiv(terms, kChunk)), 4)},
+          .reduced = {.extent = terms, .unroll = roundUp(ceilDiv(terms, ceilDiv(terms, chunk)), 4)},
           .rowwise = true};
 }
 
@@ -157,16 +157,16 @@ SweepShape chooseSweep(const Anatomy& anatomy, const Layout& layout, const Membe
   SweepShape shape{.writtenOut = extentOf(stage, axesWrittenOut(member)), .order = stage.order};
   const int64_t terms = xirrt::countOf(stage.reduced) / shape.writtenOut;
   if (inner == 1 && terms == 1) return shape;
-  const bool outgrowsRegisters = inner > 1 ||
-                                 (member.innerSize() > layout.columnSums && shape.writtenOut == 1) ||
-                                 (layout.columnSums && rowStretchOf(anatomy, member));
+  const bool outgrowsRegisters =
+      inner > 1 || (member.innerSize() * layout.slots() > layout.columnSums && shape.writtenOut == 1) ||
+      (layout.columnSums && rowStretchOf(anatomy, member));
   if (layout.columnSums && outgrowsRegisters && inner <= kMostRowwiseColumns && terms > 1 &&
       !isFixed(stage.order) && anatomy.factsOf(member).reuse.columns == member.innerBits())
     return rowwiseSweep(member, layout);
   // Rows in lanes gather four items at a time.
   const Anatomy::Facts& facts = anatomy.factsOf(member);
-  const bool turns =
-      layout.columnSums && stage.cost < 64 && shape.writtenOut == 1 && (facts.loadsRows || facts.storesRows);
+  const bool turns = layout.columnSums && layout.slots() == 1 && stage.cost < 64 && shape.writtenOut == 1 &&
+                     (facts.loadsRows || facts.storesRows);
   // One sum would wait for its own additions, where other members have made the layout frugal.
   const bool bare = layout.simd && layout.slots() == 1 && stage.isReduction() && isBare(anatomy, stage);
   const int64_t sweepItems = std::max<int64_t>(layout.sweepItems, turns ? 4 : bare ? 2 : 1);

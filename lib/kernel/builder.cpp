@@ -203,6 +203,12 @@ void KernelBuilder::store(Memory* memory, Index offset, Instr* value, Instr* mas
   versions_[memory->id] = ++clock_;
 }
 
+void KernelBuilder::prefetch(Memory* memory, Index offset) {
+  Instr hint = access(Kind::Prefetch, memory, offset);
+  kernel_.forEachOperand(hint, [&](const Instr* operand) { hint.varying |= operand->varying; });
+  if (!hint.varying) effect(std::move(hint));
+}
+
 void KernelBuilder::report(Instr* mask, std::vector<Instr*> key) {
   if (isTruth(mask, false)) return;
   kernel_.reports = true;

@@ -16,35 +16,40 @@ class RowwiseEmitter {
         member_(member),
         stage_(*member.stage),
         shape_(shape),
-        stretch_(rowStretchOf(tile.anatomy, member)) {
+        slots_(int(tile.slots.size())),
+        stretch_(slots_ == 1 ? rowStretchOf(tile.anatomy, member) : std::nullopt) {
     for (Expr operand :
          operandsSharedAlong(tile.shop.exprs, stage_.body, stage_.reducedBits(), member.innerBits())) {
       const Member* made = operand->isRead() ? tile.anatomy.memberOf(operand->stage) : nullptr;
       const bool ready = made && tile.anatomy.factsOf(*made).storage == Storage::Local;
       if (meets(operand->uses, member.rowBits()) && !ready)
-        staged_.emplace_back(operand, declare(operand->type, shape.reduced.tile(), "terms"));
+        staged_.emplace_back(operand, declare(operand->type, shape.reduced.tile() * slots_, "terms"));
     }
     if (shape.reduced.blocks() == 1 && !member.stored) return;
-    totals_ = shared(tile.shop.totals, stage_.type, member.innerSize(), "totals");
+    totals_ = shared(tile.shop.totals, stage_.type, member.innerSize() * slots_, "totals");
   }
 
   void run() {
     tile_.allocate(member_);
     if (stretch_) copyStretch(*stretch_);
     const bool chunked = shape_.reduced.blocks() > 1;
-    if (chunked) b_.loop(member_.innerSize(), [&](Index column) { b_.store(totals_, column, identity()); });
+    if (chunked)
+      b_.loop(member_.innerSize() * slots_, [&](Index item) { b_.store(totals_, item, identity()); });
     inRuns(shape_.reduced.extent, shape_.reduced.tile(), [&](Index first, int64_t terms) {
       stageTerms(first, terms);
-      inRuns(member_.innerSize(), shape_.inner.tile(), [&](Index column, int64_t columns) {
-        const std::vector<Instr*> sums = sumsOf(first, terms, column, columns);
-        for (int64_t i = 0; i < columns; ++i) {
-          if (!totals_)
-            tile_.keep(pointAt(column + i, 0), sums[i], nullptr);
-          else
-            b_.store(totals_, column + i,
-                     chunked ? b_.apply(stage_.reducer, {b_.load(totals_, column + i), sums[i]}) : sums[i]);
-        }
-      });
+      for (int slot = 0; slot < slots_; ++slot) {
+        inRuns(member_.innerSize(), shape_.inner.tile(), [&](Index column, int64_t columns) {
+          const std::vector<Instr*> sums = sumsOf(first, terms, column, columns, slot);
+          for (int64_t i = 0; i < columns; ++i) {
+            const Index item = (column + i) * slots_ + slot;
+            if (!totals_)
+              tile_.keep(pointAt(column + i, 0, slot), sums[i], nullptr);
+            else
+              b_.store(totals_, item,
+                       chunked ? b_.apply(stage_.reducer, {b_.load(totals_, item), sums[i]}) : sums[i]);
+          }
+        });
+      }
     });
     if (totals_) finish();
   }
@@ -61,8 +66,8 @@ class RowwiseEmitter {
     return array;
   }
   Instr* identity() { return b_.literal(Number::identityOf(stage_.reducer, stage_.type)); }
-  Point pointAt(Index column, Index term) const {
-    return tile_.pointOf(member_, 0).with(member_.innerBits(), column).with(stage_.reducedBits(), term);
+  Point pointAt(Index column, Index term, int slot = 0) const {
+    return tile_.pointOf(member_, slot).with(member_.innerBits(), column).with(stage_.reducedBits(), term);
   }
 
   /// Visits the start and the length of each run: the whole ones in a loop, and then the rest.
@@ -101,30 +106,30 @@ class RowwiseEmitter {
         loads =
             loads || (e->isRead() && !tile_.anatomy.memberOf(e->stage) && meets(e->uses, member_.rowBits()));
       });
-      inRuns(terms, loads && !stretch_ ? kUnrolled : 1,
+      inRuns(terms, loads && !stretch_ && slots_ == 1 ? kUnrolled : 1,
              [&, operand = operand, memory = memory](Index term, int64_t count) {
-               for (int64_t i = 0; i < count; ++i) {
-                 const Point point = pointAt(0, first + term + i);
-                 b_.store(memory, term + i, tile_.evaluate(operand, point, copiedReads(point)));
+               for (int64_t i = 0; i < count * slots_; ++i) {
+                 const Point point = pointAt(0, first + term + i / slots_, int(i % slots_));
+                 b_.store(memory, term * slots_ + i, tile_.evaluate(operand, point, copiedReads(point)));
                }
              });
     }
   }
 
-  std::vector<Instr*> sumsOf(Index first, int64_t terms, Index column, int64_t columns) {
+  std::vector<Instr*> sumsOf(Index first, int64_t terms, Index column, int64_t columns, int slot) {
     std::vector<Instr*> sums(columns, identity());
     const auto add = [&](Index term) {
       Overrides ready;
       for (const auto& [operand, memory] : staged_)
-        ready[operand] = tile_.shop.evaluate.wrap(b_.load(memory, term));
+        ready[operand] = tile_.shop.evaluate.wrap(b_.load(memory, term * slots_ + slot));
       for (int64_t i = 0; i < columns; ++i)
         sums[i] = addTerm(tile_.shop, stage_, sums[i],
-                          tile_.instantiate(stage_.body, pointAt(column + i, first + term), ready));
+                          tile_.instantiate(stage_.body, pointAt(column + i, first + term, slot), ready));
     };
     b_.carry(terms, sums, [&](Index term) {
       // Written out, the terms' loads would be moved ahead of the arithmetic, and spill the sums.
       if (terms > 1) b_.unrollLoop(1);
-      if (shape_.reduced.blocks() > 1)
+      if (shape_.reduced.blocks() > 1 && slot == 0)
         prefetchRight(first + shape_.reduced.tile(), column * terms + term * columns);
       add(term);
     });
@@ -144,11 +149,12 @@ class RowwiseEmitter {
   }
 
   void finish() {
-    inRuns(member_.innerSize(), kUnrolled, [&](Index column, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        Instr* total = b_.load(totals_, column + i);
-        tile_.keep(pointAt(column + i, 0), total, nullptr);
-        tile_.store(pointAt(column + i, 0), total, nullptr);
+    inRuns(member_.innerSize(), slots_ == 1 ? kUnrolled : 1, [&](Index column, int64_t count) {
+      for (int64_t i = 0; i < count * slots_; ++i) {
+        Instr* total = b_.load(totals_, column * slots_ + i);
+        const Point point = pointAt(column + i / slots_, 0, int(i % slots_));
+        tile_.keep(point, total, nullptr);
+        tile_.store(point, total, nullptr);
       }
     });
   }
@@ -158,6 +164,7 @@ class RowwiseEmitter {
   const Member& member_;
   const Stage& stage_;
   const SweepShape& shape_;
+  const int slots_;
   std::vector<std::pair<Expr, Memory*>> staged_;
   const std::optional<RowStretch> stretch_;
   Memory *totals_ = nullptr, *copy_ = nullptr;

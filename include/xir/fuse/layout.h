@@ -122,6 +122,10 @@ struct RowStretch {
 /// A CPU with a row in each lane turns such a stretch once, rather than write out the terms that share items.
 std::optional<RowStretch> rowStretchOf(const Anatomy& anatomy, const Member& member);
 
+/// The rows and columns of a reduction. A CPU takes a product of few rows and a large right factor turned
+/// round, so that it reads that factor only once.
+Reuse reuseOnDevice(const ExprPool& exprs, const Stage& stage, const Device& device);
+
 /// The columns of a contraction that a CPU makes with a row in each lane, or none. Its right factor must stay
 /// in cache, since every tile of rows reads all of it.
 Uses rowwiseColumns(const ExprPool& exprs, const Stage& stage, const Device& device);

@@ -39,7 +39,8 @@ class KernelBuilder {
   Memory* declareVariable(std::string name, Instr* initial, bool varying = true);
   Instr* load(Memory* memory, Index offset = 0);
   void store(Memory* memory, Index offset, Instr* value, Instr* mask = nullptr);
-  void prefetch(Memory* memory, Index offset) { effect(access(Instr::Kind::Prefetch, memory, offset)); }
+  /// Does nothing if the lanes differ in `offset`.
+  void prefetch(Memory* memory, Index offset);
   void report(Instr* mask, std::vector<Instr*> key);
   Instr* address(Memory* memory, Index offset) { return pure(access(Instr::Kind::Address, memory, offset)); }
   void copy(Memory* memory, Index offset, Instr* address, int width, Instr* mask);
