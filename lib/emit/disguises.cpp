@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
+
+#include "xir/kernel/routine.h"
 
 namespace xir {
 namespace {
@@ -43,7 +46,37 @@ bool narrows(const Instr& instr) {
   return is(instr, Convert) && instr.type == Scalar::I32 && instr.args[0]->type == Scalar::I64;
 }
 
+/// C's choices and connectives are branches too, and do not always become selects.
+bool mayBranch(const Instr& instr) {
+  if (instr.kind != Kind::Apply) return instr.mask || instr.kind >= Kind::Multiply;
+  return hasRoutine(instr.op) || instr.op == Select || instr.op == And || instr.op == Or;
+}
+
+/// Goes backward, and adds to `later` the memories that `block` uses.
+void findLoops(const Block& block, std::unordered_set<const Memory*>& later,
+               std::unordered_set<const Instr*>& loops) {
+  for (const Instr* instr : std::views::reverse(block)) {
+    if (instr->kind == Kind::Loop) {
+      bool branches = false, shares = false;
+      forEachInstr(instr->body, [&](const Instr& inner) {
+        branches = branches || mayBranch(inner);
+        shares = shares || (later.contains(inner.memory) && !inner.index.isConstant());
+      });
+      if (branches && shares) loops.insert(instr);
+    }
+    findLoops(instr->body, later, loops);
+    if (instr->memory) later.insert(instr->memory);
+  }
+}
+
 }  // namespace
+
+std::unordered_set<const Instr*> findLoopsToDisguise(const Kernel& kernel) {
+  std::unordered_set<const Memory*> later;
+  std::unordered_set<const Instr*> loops;
+  findLoops(kernel.body, later, loops);
+  return loops;
+}
 
 std::unordered_set<const Instr*> findValuesToDisguise(const Kernel& kernel) {
   bool extremes = false;

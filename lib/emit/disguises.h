@@ -2,11 +2,12 @@
 // keeps it from seeing these patterns:
 //
 // - From Hopper on, it merges two 32-bit minima or maxima into one instruction, and drops the sign of an
-// operand
-//   that is a negation. So max(max(a, -b), c) becomes max(a, b, c).
+//   operand that is a negation. So max(max(a, -b), c) becomes max(a, b, c).
 // - It takes an absolute value never to be negative, though that of the least integer is.
 // - It does 32-bit arithmetic between a narrowing and a widening in the upper half of a 64-bit register, and
 //   then takes sums that differ only in a constant to be equal.
+// - After a loop that has branches, it may make an address from one of the loop's last trip, and get the
+//   constant between them wrong. It cannot where the loop might not have run.
 #pragma once
 
 #include <unordered_set>
@@ -16,6 +17,9 @@
 namespace xir {
 
 std::unordered_set<const Instr*> findValuesToDisguise(const Kernel& kernel);
+
+/// The loops that may branch, and step through memory that is used again after them.
+std::unordered_set<const Instr*> findLoopsToDisguise(const Kernel& kernel);
 
 /// Whether the kernel makes a 64-bit value of a 32-bit one. Offsets in memory are widened too, but come out
 /// right.

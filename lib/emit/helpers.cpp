@@ -94,6 +94,16 @@ std::string Helpers::prefetch() {
 )");
 }
 
+// Launches have one dimension. Each use has its own number, since a compiler merges tests that are the same.
+std::string Helpers::always() {
+  return define("XIR_ALWAYS", R"(#ifdef __NV_CL_C_VERSION
+#define XIR_ALWAYS(number) (get_group_id(1) != (number))
+#else
+#define XIR_ALWAYS(number) true
+#endif
+)");
+}
+
 // LLVM would make a select for each part of a conjunction, where the device chains comparisons for nothing.
 std::string Helpers::wholeSelect() {
   return define("xir_select", R"(float xir_select(bool condition, float a, float b) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -25,6 +26,7 @@ class KernelPrinter final : KernelWriter {
         helpers_(helpers),
         device_(helpers.device()),
         disguised_(findValuesToDisguise(kernel)),
+        disguisedLoops_(findLoopsToDisguise(kernel)),
         widens_(widensValues(kernel)) {
     forEachInstr(kernel.body, [&](const Instr& instr) {
       if (instr.kind == Kind::Multiply) productTypes_.insert(instr.product->sums->type);
@@ -75,7 +77,9 @@ class KernelPrinter final : KernelWriter {
     const Scalar type = kernel_.memories.back().type;
     std::vector<std::string> numbers;
     for (const Instr& instr : kernel_.instrs) {
-      if (instr.kind != Kind::Literal || instr.type != type || instr.uses != 1) continue;
+      if (instr.kind != Kind::Literal || instr.type != type || instr.uses != 1 ||
+          !std::isfinite(instr.number.real))
+        continue;
       values_[instr.id] = fmt::format("{}[{}]", table, numbers.size());
       numbers.push_back(spell(instr.number));
     }
@@ -417,6 +421,7 @@ class KernelPrinter final : KernelWriter {
       case Kind::Await: return lines(spellAwait(device_, *instr.product, nameOf(*instr.product->sums)));
       case Kind::Loop:
         values_[instr.id] = fmt::format("i{}", nextName_++);
+        if (disguisedLoops_.contains(&instr)) line("if ({}({}))", helpers_.always(), nextName_);
         if (instr.unroll) line("#pragma unroll {}", instr.unroll);
         line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", typeName(instr.type), values_[instr.id],
              spell(Number::of(instr.type, instr.bound)));
@@ -433,7 +438,7 @@ class KernelPrinter final : KernelWriter {
 
   Helpers helpers_;
   const Device& device_;
-  const std::unordered_set<const Instr*> disguised_;
+  const std::unordered_set<const Instr*> disguised_, disguisedLoops_;
   const bool widens_;
   std::set<Scalar> productTypes_;
 };

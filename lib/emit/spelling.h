@@ -49,6 +49,8 @@ class Helpers {
   std::string claim();
   /// (array, offset in bytes).
   std::string prefetch();
+  /// Of a number above zero: a truth that NVIDIA's compiler does not know.
+  std::string always();
   std::string settled(size_t numbers);
   /// The `width` items at `address`, as an lvalue.
   std::string unaligned(Memory::Space space, const std::string& item, int width, const std::string& address);
