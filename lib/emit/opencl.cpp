@@ -121,7 +121,9 @@ class KernelPrinter final : KernelWriter {
     if (spaceOf(memory) == Space::Local)
       return line("local {} {}[{}] __attribute__((aligned({})));", type, nameOf(memory), memory.size,
                   productTypes_.empty() ? 16 : 128);
-    line("{} {}{}{};", type, nameOf(memory), isVariable(memory) ? "" : fmt::format("[{}]", memory.size),
+    // LLVM may lose the stores to an array that is shorter than a vector access, even one that never runs.
+    const int64_t size = std::max<int64_t>(memory.size, widthOf(true) / widthOf(memory));
+    line("{} {}{}{};", type, nameOf(memory), isVariable(memory) ? "" : fmt::format("[{}]", size),
          memory.space == Space::Local ? " __attribute__((aligned(64)))" : "");
   }
 
