@@ -56,7 +56,9 @@ bool isWorthPacking(const ExprPool& exprs, const Stage& stage, const Device& dev
   if (!stage.isReduction() || stage.points() / (device.gigaopsPerSecond * 1e3) < device.launchMicroseconds)
     return false;
   const Reuse reuse = reuseOf(exprs, stage, stage.body);
-  return extentOf(stage, reuse.rows) >= kLeastReuse && extentOf(stage, reuse.columns) > kSmallArray;
+  const bool turned = reuse.isContraction() && rowwiseColumns(exprs, stage, device) == reuse.rows;
+  return turned ||
+         (extentOf(stage, reuse.rows) >= kLeastReuse && extentOf(stage, reuse.columns) > kSmallArray);
 }
 
 }  // namespace
@@ -71,6 +73,8 @@ Graph packOperands(StagePool& pool, const Graph& graph, const Device& device) {
     // lies.
     const bool rowwise = rowwiseColumns(exprs, old, device).any();
     const Reuse reuse = rowwise ? reuseOnDevice(exprs, old, device) : reuseOf(exprs, draft, draft.body);
+    // What is the left factor of a product that is turned round has its terms side by side already.
+    const bool turned = reuse.rows != reuseOf(exprs, draft, draft.body).rows;
     const int64_t width =
         rowwise ? device.accumulators : simdLanes(device, draft.type) * simdTileVectors(device);
     Packer packer(draft, builder);
@@ -78,7 +82,7 @@ Graph packOperands(StagePool& pool, const Graph& graph, const Device& device) {
     for (Expr operand : operandsSharedAlong(exprs, draft.body, draft.reducedBits(), reuse.rows)) {
       const bool ready = rowwise && operand->isRead();
       if (meets(operand->uses, reuse.columns) && !ready && canAffordCopy(old, operand->uses))
-        copies[operand] = packer.asPanels(operand, reuse.columns, width);
+        copies[operand] = turned ? packer.asRows(operand) : packer.asPanels(operand, reuse.columns, width);
     }
     for (Expr operand : operandsSharedAlong(exprs, draft.body, draft.reducedBits(), reuse.columns)) {
       const bool streams = operand->isRead() && strideAlong(draft, operand->index, draft.reducedBits()) == 1;

@@ -31,8 +31,13 @@ Reuse reuseOf(const ExprPool& exprs, const Stage& stage, Expr body) {
   if (ignored.empty()) return {};
   const auto smaller = [&](Uses a, Uses b) { return extentOf(stage, a) < extentOf(stage, b); };
   Reuse best{.rows = *std::ranges::max_element(ignored, smaller)};
-  for (const Uses rows : ignored) {
-    for (const Uses columns : ignored) {
+  // A factor may differ by row though none of its streamed reads does, as a layer with few inputs will.
+  std::vector<Uses> candidates = ignored;
+  for (Expr factor : body->is(Operator::Product) ? body->args() : std::span<const Expr>()) {
+    if (meets(factor->uses, stage.reducedBits())) candidates.push_back(stage.parallelBits() & ~factor->uses);
+  }
+  for (const Uses rows : candidates) {
+    for (const Uses columns : candidates) {
       // The columns hold the last axis of the two, as the result's rows are stored.
       const Reuse pair{rows & ~columns, columns & ~rows};
       if (!pair.isContraction() || pair.columns.to_string() < pair.rows.to_string()) continue;
