@@ -213,10 +213,14 @@ std::string Helpers::unaligned(Memory::Space space, const std::string& item, int
   return fmt::format("(({} {}*)({}))->v", spaceName(space), name, address);
 }
 
+// LLVM 15 may misplace items that it merges into wider loads and then repeats, so those are volatile.
 std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar offset, int lanes,
-                            bool contiguous) {
-  const std::string name = fmt::format("xir_{}_{}_{}{}_{}", contiguous ? "load" : "gather", spaceName(space),
-                                       item, lanes, typeName(offset));
+                            bool contiguous, bool repeats) {
+  const std::string name =
+      fmt::format("xir_{}_{}_{}{}_{}{}", contiguous ? "load" : "gather", spaceName(space), item, lanes,
+                  typeName(offset), repeats ? "_apart" : "");
+  const std::string apart =
+      repeats ? fmt::format("  volatile {} const {}* items = base;\n", spaceName(space), item) : "";
   // The arm of a `concat` that is not chosen holds every lane at its end.
   const std::string whole =
       contiguous
@@ -225,8 +229,8 @@ std::string Helpers::gather(Memory::Space space, const std::string& item, Scalar
           : "";
   return define(name, fmt::format("__attribute__((always_inline)) {0}{1} {2}({3} const {0}* base, {4} at) "
                                   "{{\n{5}  return ({0}{1})({6});\n}}\n",
-                                  item, lanes, name, spaceName(space), typeName(offset, lanes), whole,
-                                  numbered(lanes, "base[at.s{:x}]")));
+                                  item, lanes, name, spaceName(space), typeName(offset, lanes), whole + apart,
+                                  numbered(lanes, repeats ? "items[at.s{:x}]" : "base[at.s{:x}]")));
 }
 
 // Drivers would interleave the stores of several vectors, which keeps them all live, unless they are

@@ -130,7 +130,7 @@ class KernelPrinter final : KernelWriter {
   /// `value` with `width` items.
   std::string operand(const Instr* value, int width = 1) const {
     std::string text = values_[value->id];
-    if (text.empty()) text = spell(value->number);
+    if (value->kind == Kind::Literal && text.empty()) text = spell(value->number);
     if (width == widthOf(value->varying)) return text;
     return fmt::format(fmt::runtime(value->type == Scalar::Bool ? "({})({} ? -1 : 0)" : "({})({})"),
                        typeName(value->type, width), text);
@@ -229,6 +229,15 @@ class KernelPrinter final : KernelWriter {
                                [&](const Term& term) { return widthOf(instrOf(term)->varying) > 1; });
   }
 
+  /// Whether the index of `instr` holds a quotient or a remainder that differs by lane.
+  bool dividesLanes(const Instr& instr) const {
+    return std::ranges::any_of(instr.index.terms(), [&](const Term& term) {
+      const Instr& part = *instrOf(term);
+      return part.varying && (part.kind == Kind::Quotient || part.kind == Kind::Remainder ||
+                              (part.kind == Kind::Within && dividesLanes(part)));
+    });
+  }
+
   /// The items of an access that is one lvalue.
   std::string place(const Instr& instr) const {
     const Memory& memory = *instr.memory;
@@ -249,7 +258,7 @@ class KernelPrinter final : KernelWriter {
                             ? helpers_.unaligned(spaceOf(*instr.memory), spread.item, lanes, spread.base)
                             : fmt::format("{}({}, {})",
                                           helpers_.gather(spaceOf(*instr.memory), spread.item, spread.type,
-                                                          lanes, instr.contiguous),
+                                                          lanes, instr.contiguous, dividesLanes(instr)),
                                           spread.base, spread.offsets);
     return instr.type == Scalar::Bool ? fmt::format("({} != 0)", converted(items, Scalar::I32, lanes))
                                       : items;

@@ -55,7 +55,8 @@ class Helpers {
   /// The `width` items at `address`, as an lvalue.
   std::string unaligned(Memory::Space space, const std::string& item, int width, const std::string& address);
   /// (base, offsets) and (base, offsets, values, mask), where `item` names the type in memory.
-  std::string gather(Memory::Space space, const std::string& item, Scalar offset, int lanes, bool contiguous);
+  std::string gather(Memory::Space space, const std::string& item, Scalar offset, int lanes, bool contiguous,
+                     bool repeats);
   std::string scatter(Memory::Space space, const std::string& item, Scalar offset, int lanes);
   /// (base, offsets, vectors) loads 16 bytes for each lane, and (base, offsets, vectors, mask) stores them.
   std::string turn(bool loads, Scalar type, Scalar offset, int lanes);

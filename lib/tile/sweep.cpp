@@ -67,7 +67,7 @@ class SweepEmitter {
     b_.setGuard(guard);
     b_.carry(whole - first, carried, [&](Index block) { body(block + first); });
     b_.setGuard(nullptr);
-    for (int64_t block = whole; block < spread.blocks(); ++block) body(block);
+    for (int64_t block = std::max(whole, first); block < spread.blocks(); ++block) body(block);
   }
 
   std::vector<Item> itemsOf(Index block) {
@@ -255,7 +255,8 @@ class SweepEmitter {
       products_.beginBlock(block);
       makeKept(block);
       addTerms(items, sums, block);
-      if (flushes && !inRounds && !block.isConstant()) flush(items, sums, b_.negative((block + 1) % period + -1));
+      if (flushes && !inRounds && !block.isConstant())
+        flush(items, sums, b_.negative((block + 1) % period + -1));
       products_.endBlock();
     };
     b_.setGuard(guard);
