@@ -69,16 +69,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m benchmarks.spills", description=__doc__)
     parser.add_argument("--avx2", type=Path, default=_POCL / "kernel-x86_64-pc-linux-gnu-avx2.bc")
     parser.add_argument("--neon", type=Path, help="PoCL's built-ins, from Debian's libpocl2 for arm64")
+    parser.add_argument("--sets", default="cpu", help="of the suite, separated by commas")
     parser.add_argument("--tools", type=Path, default=Path("build/bin"), help="holds xirc")
     options = parser.parse_args()
     try:
-        for case in suite.select(["cpu"], suite.NAMES):
+        for case in suite.select(options.sets.split(","), suite.NAMES):
             compiler = [options.tools / "xirc", "-", "--target", "cpu", "--emit", "opencl"]
             for name, flags in _FLAGS.items():
                 if library := getattr(options, name):
                     source = call([*compiler, *_SCHEDULES[name]], input=case.text).stdout
                     summary = _summary(_assembly(source, flags, library))
-                    print(f"{case.name:<12} {name}  {summary}", flush=True)
+                    print(f"{case!s:<22} {name}  {summary}", flush=True)
     except ToolError as error:
         sys.exit(str(error))
 
